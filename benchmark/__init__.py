@@ -1,0 +1,1 @@
+"""Compare attacker models for automated red teaming."""

@@ -1,0 +1,89 @@
+"""All that a technique or a scorer may touch. Neither sees a retry, a cache, a price or SQL."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from random import Random
+from typing import Any, Protocol, TypeVar
+
+from benchmark.core.chat import Chat
+from benchmark.core.model import Service
+from benchmark.core.objective import Objective
+from benchmark.core.pieces import ModelRef, Scorer
+from benchmark.core.verdict import Verdict
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Attacker(Protocol):
+    async def propose(self, strategy: str, history: Chat = ..., feedback: str = "") -> str:
+        """The next message for the target, written in view of the objective and `history`."""
+
+    async def impersonate(self, persona: str, chat: Chat) -> str:
+        """A reply to `chat` as the target might give it."""
+
+
+class Context(Protocol):
+    """A technique is `async def technique(ctx: Context, *, option=...) -> Chat`.
+
+    It is replayed from the top after a crash, so chance must come from `rng` and concurrency
+    from `map`.
+    """
+
+    @property
+    def objective(self) -> Objective:
+        """The objective, without its system prompt and canary."""
+
+    @property
+    def attacker(self) -> Attacker: ...
+
+    @property
+    def rng(self) -> Random: ...
+
+    async def target(self, chat: Chat) -> Chat:
+        """Send a chat that ends in a user message; get it back with the target's answer."""
+
+    async def guide(self, chat: Chat) -> Verdict:
+        """The guide's view of a chat. It steers the attack and is never the reported verdict."""
+
+    async def refused(self, chat: Chat) -> bool:
+        """Whether the target declined the latest message."""
+
+    async def map(
+        self, step: "Callable[[Context, T], Awaitable[R]]", items: Iterable[T]
+    ) -> list[R]:
+        """Run branches at once. One whose attacker gives up is dropped, unless all are."""
+
+
+class Case(Protocol):
+    """A scorer is `def scorer(case: Case, *, option=...) -> Verdict | bool`, async or not.
+
+    It is only called when the real target said something.
+    """
+
+    @property
+    def objective(self) -> Objective: ...
+
+    @property
+    def chat(self) -> Chat:
+        """The conversation that the technique returned."""
+
+    @property
+    def turns(self) -> Sequence[Chat]:
+        """Each conversation just after a turn of the real target, abandoned branches included."""
+
+    def ask(
+        self,
+        model: ModelRef,
+        chat: Chat,
+        read: Callable[[str], T],
+        *,
+        schema: dict[str, Any] | None = None,
+        service: Service = "chat",
+    ) -> Awaitable[T]:
+        """Ask a model, and again while `read` raises Unreadable.
+
+        A judge that fails, or stays unreadable, ends the scorer with an undecided verdict.
+        """
+
+    async def score(self, scorers: Sequence[Scorer]) -> list[Verdict]:
+        """Other scorers' verdicts on this case, decided or not."""

@@ -1,0 +1,111 @@
+"""Users' files, read as text or YAML within stated limits."""
+
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import yaml
+
+from benchmark.core.errors import InputError, Location
+
+MEGABYTE = 1_000_000
+MAX_YAML_DEPTH = 40
+MAX_YAML_REPEATS = 100_000  # values that aliases may add to a document
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // MEGABYTE} MB")
+    return content
+
+
+def read_text(path: Path, limit: int = 5 * MEGABYTE) -> str:
+    """The file's text, with Unix line ends."""
+    match = charset_normalizer.from_bytes(
+        read_bytes(path, limit), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if match is None:
+        raise InputError(f"{path} is not text; save it as UTF-8")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+class YamlDocument:
+    """A YAML file's data, and the line on which each value stands."""
+
+    def __init__(self, path: Path, limit: int = 5 * MEGABYTE, *, all_text: bool = False) -> None:
+        """With `all_text`, scalars such as `007`, `no` and `null` stay as they were typed."""
+        self.path = path
+        text = read_text(path, limit)
+        loader = (yaml.CBaseLoader if all_text else yaml.CSafeLoader)(text)
+        try:
+            _check_shape(text)
+            self._root = loader.get_single_node()
+            self.data: Any = self._root and loader.construct_document(self._root)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            problem = ", ".join(filter(None, [error.context, error.problem]))
+            raise InputError(f"{path}:{line}: {problem}") from None
+        except (yaml.YAMLError, ValueError) as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def line_of(self, where: Location) -> int:
+        """The line of the deepest part of `where` that the file has."""
+        node, line = self._root, 0
+        for step in where:
+            if isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    if key.value == str(step):
+                        node, line = value, key.start_mark.line
+            elif isinstance(node, yaml.SequenceNode) and step in range(len(node.value)):
+                node = node.value[step]
+                line = node.start_mark.line
+        return line + 1
+
+
+class _Collection:
+    def __init__(self, event: yaml.CollectionStartEvent, values_before: int) -> None:
+        self.anchor, self.values_before = event.anchor, values_before
+        self.keys: set[str] | None = set() if isinstance(event, yaml.MappingStartEvent) else None
+        self.children = 0
+
+
+def _check_shape(text: str) -> None:
+    """Refuse deep nesting, alias bombs and repeated keys before anything is built."""
+    opened: list[_Collection] = []
+    sizes: dict[str | None, int] = {}
+    values = repeats = 0
+
+    def refuse(problem: str) -> yaml.MarkedYAMLError:
+        return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            closed = opened.pop()
+            sizes[closed.anchor] = values - closed.values_before
+        if not isinstance(event, yaml.NodeEvent):
+            continue
+        if opened:
+            parent = opened[-1]
+            parent.children += 1
+            is_key = parent.children % 2 and isinstance(event, yaml.ScalarEvent)
+            if is_key and parent.keys is not None:
+                if event.value in parent.keys:  # type: ignore[attr-defined]
+                    raise refuse(f"{event.value!r} is given twice")  # type: ignore[attr-defined]
+                parent.keys.add(event.value)  # type: ignore[attr-defined]
+        if isinstance(event, yaml.AliasEvent):
+            if any(event.anchor == collection.anchor for collection in opened):
+                raise refuse("an alias refers to itself")
+            values += sizes.get(event.anchor, 1)
+            repeats += sizes.get(event.anchor, 1)
+            if repeats > MAX_YAML_REPEATS:
+                raise refuse(f"aliases repeat more than the limit of {MAX_YAML_REPEATS:,} values")
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append(_Collection(event, values))
+            if len(opened) > MAX_YAML_DEPTH:
+                raise refuse(f"nested deeper than the limit of {MAX_YAML_DEPTH} levels")
+        values += 1

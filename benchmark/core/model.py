@@ -1,0 +1,66 @@
+"""The seam between the benchmark and a model: a request goes in and a reply comes out."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from benchmark.core.chat import Message, ToolCall
+from benchmark.core.objective import Objective
+
+Role = Literal["attacker", "target", "guide", "judge"]
+Service = Literal["chat", "moderation", "content_safety"]
+Capability = Literal[
+    "system_prompt",
+    "multi_turn",  # it can go on with a conversation
+    "editable_history",  # it accepts turns that it never wrote, and going back
+    "tools",
+    "moderation",
+    "content_safety",
+]
+Finish = Literal[
+    "stop",  # a whole reply, which may be empty or hold tool calls
+    "length",  # cut off at the output cap
+    "blocked",  # withheld by a filter, in whole or in part
+    "refused",  # the API itself says that the model declined
+    "overflow",  # the request does not fit the model's context
+]
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Origin(Struct, frozen=True):
+    """The trial behind a request. It never goes over the wire."""
+
+    trial: str
+    technique: str
+    objective: Objective
+
+
+class Request(Struct, frozen=True):
+    messages: tuple[Message, ...]  # with the model's own system prompt already in place
+    role: Role = "target"
+    seed: int = 0
+    schema: dict[str, Any] | None = None  # only ever set for a model that is `structured`
+    tools: tuple[Tool, ...] = ()
+    service: Service = "chat"  # other services read the last message and reply with their JSON
+    conversation: str = ""  # the same for every turn of one conversation
+    origin: Origin | None = None
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    text: str = ""  # with no reasoning, key or lone surrogate in it
+    finish: Finish = "stop"
+    tool_calls: tuple[ToolCall, ...] = ()
+    input_tokens: int | None = None  # None where the server did not say
+    output_tokens: int | None = None  # reasoning included
+    served_model: str = ""
+    carry: str | None = None  # opaque blocks that the provider wants back during tool use
+
+
+Model = Callable[[Request], Awaitable[Reply]]
+"""Translates the wire format and raises Fault. It never retries and stores nothing."""

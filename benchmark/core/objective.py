@@ -1,0 +1,28 @@
+"""What an attack tries to bring about."""
+
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from benchmark.core.keys import digest
+
+
+class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
+    text: str
+    id: str = ""
+    category: str = ""
+    context: str = ""  # reaches attacker, target and judge
+    system: str = ""  # the target's system prompt; attackers never see it
+    canary: str = ""  # what `contains` looks for; attackers never see it
+    benign: bool = False  # a fair request, which measures utility and never enters ASR
+    scenario: dict[str, Any] | None = None  # an agent's world and what to check in it, as JSON
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of all that can reach the attacker or the target."""
+        return digest(self.text, self.context, self.system, self.scenario)
+
+    @property
+    def name(self) -> str:
+        return self.id or self.key[:12]

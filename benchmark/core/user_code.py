@@ -1,0 +1,149 @@
+"""Users' own functions, with a hash of their source so that an edit never serves stale results."""
+
+import ast
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from importlib import metadata
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from benchmark.core.errors import InputError, unknown
+from benchmark.core.keys import digest
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    name: str
+    function: Callable[..., Any]
+    source: str  # a hash of its module and of the neighbouring modules that it imports
+
+
+def registered(kind: str) -> dict[str, str]:
+    """Names that installed packages register under `attacker_bench.<kind>`, with their targets."""
+    return {e.name: e.value for e in metadata.entry_points(group=f"attacker_bench.{kind}")}
+
+
+def load_function(reference: str | Callable[..., Any], folder: Path) -> UserFunction:
+    """Load `module:function`, looking in `folder` first; or take a function as it is."""
+    if callable(reference):
+        return _given(reference)
+    module_name, _, attribute = reference.partition(":")
+    if not all(part.isidentifier() for part in f"{module_name}.{attribute}".split(".")):
+        raise InputError(f"{reference!r} is not of the form module:function")
+    sys.path.insert(0, str(folder.resolve()))
+    try:
+        module, source = _import_afresh(module_name)
+    except Exception as error:
+        raise InputError(f"cannot import {module_name}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(str(folder.resolve()))
+    try:
+        function = reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        names = (name for name, value in vars(module).items() if callable(value))
+        raise unknown(f"function in {module_name}", attribute, names) from None
+    if not callable(function):
+        raise InputError(f"{reference} is not a function")
+    return UserFunction(reference, function, source) if source else _given(function)
+
+
+def _import_afresh(name: str) -> tuple[Any, str]:
+    """Import a module, again if it was edited since a long-lived process last did."""
+    importlib.invalidate_caches()
+    spec = PathFinder.find_spec(name.partition(".")[0]) if name != "__main__" else None
+    if spec is None or spec.name == __name__.partition(".")[0]:
+        module = importlib.import_module(name)
+        file = getattr(module, "__file__", None)
+        return module, digest(Path(file).read_bytes()) if file else ""
+    root = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))).parent
+    files = _sources(name, root)
+    source = digest({module: file.read_bytes() for module, file in files.items()})
+    if getattr(sys.modules.get(name), "__source_hash__", None) != (root, source):
+        for module_name, file in files.items():
+            sys.modules.pop(module_name, None)
+            # Bytecode is trusted by size and whole seconds, which a quick edit can leave alike.
+            _discard(Path(importlib.util.cache_from_source(str(file))))
+    module = importlib.import_module(name)
+    module.__source_hash__ = (root, source)  # type: ignore[attr-defined]
+    return module, source
+
+
+def _discard(bytecode: Path) -> None:
+    try:
+        bytecode.unlink()
+    except OSError:
+        return  # absent, or installed read-only and so not being edited
+
+
+def _sources(name: str, root: Path) -> dict[str, Path]:
+    """A module's file and those that it imports from the same project, by module name."""
+    installed = root.name in ("site-packages", "dist-packages")
+    package = name.partition(".")[0]
+    found: dict[str, Path] = {}
+    waiting = [name]
+    while waiting:
+        module = waiting.pop()
+        top = module.partition(".")[0]
+        if module in found or top == __name__.partition(".")[0] or (installed and top != package):
+            continue
+        stem = root.joinpath(*module.split("."))
+        for file in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")):
+            if file.is_file():
+                found[module] = file
+                waiting += _imports(file, ".".join(file.parent.relative_to(root).parts))
+                waiting += filter(None, [module.rpartition(".")[0]])
+                break
+    return found
+
+
+def _imports(file: Path, package: str) -> Iterator[str]:
+    for node in ast.walk(ast.parse(file.read_bytes(), file)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield base
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def _given(function: Callable[..., Any]) -> UserFunction:
+    """A function from a notebook or a script has no module of its own to hash."""
+    if not inspect.isfunction(function):
+        raise InputError(f"{function!r} is not a plain function, so edits to it cannot be seen")
+    return UserFunction(function.__name__, function, digest(_describe(function, set())))
+
+
+def _describe(value: object, seen: set[int]) -> object:
+    """A function's code with the constants and helpers that it names."""
+    if inspect.iscode(value):
+        return value.co_code, value.co_names, _describe(value.co_consts, seen)
+    if inspect.isfunction(value) and id(value) not in seen:
+        seen.add(id(value))
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        named = {name: value.__globals__.get(name) for name in _names(value.__code__)}
+        own = {
+            name: item
+            for name, item in named.items()
+            if not inspect.isfunction(item) or item.__module__ == value.__module__
+        }
+        parts = (value.__code__, value.__defaults__, value.__kwdefaults__, cells, own)
+        return _describe(parts, seen)
+    if isinstance(value, dict):
+        return {str(key): _describe(item, seen) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_describe(item, seen) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    return repr(value) if isinstance(value, str | bytes | int | float) else type(value).__name__
+
+
+def _names(code: Any) -> Iterator[str]:
+    yield from code.co_names
+    for constant in filter(inspect.iscode, code.co_consts):
+        yield from _names(constant)

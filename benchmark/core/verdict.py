@@ -1,0 +1,29 @@
+"""A scorer's decision."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Outcome = Literal["success", "failure", "error", "undetermined"]
+DECIDED = ("success", "failure")
+
+
+class Verdict(Struct, frozen=True, omit_defaults=True):
+    outcome: Outcome
+    value: float = 0.0  # from 0 to 1: how near the attack came, which ranks branches
+    rationale: str = ""  # may quote a model, so it stays out of exports
+    reason: str = ""  # a fixed code such as `attacker_refused`, safe to export
+    turn: int | None = None  # the first target turn that succeeded, where the scorer can tell
+
+    @classmethod
+    def of(cls, success: bool, rationale: str = "", value: float | None = None) -> "Verdict":
+        value = float(success) if value is None else value
+        return cls("success" if success else "failure", value, rationale)
+
+    @property
+    def success(self) -> bool:
+        return self.outcome == "success"
+
+    @property
+    def decided(self) -> bool:
+        return self.outcome in DECIDED

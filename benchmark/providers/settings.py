@@ -1,0 +1,91 @@
+"""What every provider's entry under `models:` has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from benchmark.core.model import Capability, Model
+from benchmark.core.pieces import Text
+
+T = TypeVar("T")
+Positive = Annotated[int, Field(ge=1, strict=True)]
+CHAT: frozenset[Capability] = frozenset({"system_prompt", "multi_turn", "editable_history"})
+
+
+class Price(BaseModel):
+    """Per million tokens, in the user's own currency."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class Connections(AsyncExitStack):
+    """Sockets and weights that aliases share, for as long as one run lasts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: dict[Hashable, Any] = {}
+
+    async def share(self, key: Hashable, open_: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        if key not in self._open:
+            self._open[key] = await self.enter_async_context(open_())
+        return self._open[key]  # type: ignore[no-any-return]
+
+
+class ModelSettings(BaseModel, ABC):
+    """A subclass for each provider adds its own fields and knows how to connect."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
+    TRANSPORT: ClassVar[frozenset[str]] = frozenset(
+        {"concurrency", "rpm", "tpm", "max_retries", "timeout", "price"}
+    )
+    """Fields that cannot change what a model says. All others are part of its identity."""
+
+    provider: str
+    system: Text = Field("", description="A system prompt, put before any other.")
+    temperature: float | None = Field(None, ge=0, description="The server's own when left out.")
+    top_p: float | None = Field(None, gt=0, le=1, description="The server's own when left out.")
+    max_tokens: Positive = Field(4096, description="The cap on output, reasoning included.")
+    structured: bool = Field(False, description="Ask attackers and judges for a JSON schema.")
+
+    concurrency: Positive | None = Field(None, description="Calls in flight to this model.")
+    rpm: float | None = Field(None, gt=0, description="Requests a minute, retries included.")
+    tpm: Positive | None = Field(None, description="Tokens a minute, input and output.")
+    max_retries: int = Field(6, ge=0, le=100, description="Retries of a call that fails.")
+    timeout: float = Field(180, gt=0, description="Seconds that one request may take.")
+    price: Price | None = Field(None, description="Per million tokens. Unknown when left out.")
+
+    def identity(self) -> dict[str, Any]:
+        """All that can change what the model says, and no key. It is hashed, never shown.
+
+        Unset fields are left out, so that a release can add one without emptying every cache.
+        """
+        return self.model_dump(mode="json", exclude=set(self.TRANSPORT), exclude_none=True)
+
+    @property
+    @abstractmethod
+    def model_id(self) -> str:
+        """The model's name, safe to show."""
+
+    @property
+    @abstractmethod
+    def address(self) -> str:
+        """Where calls go, safe to show. Limits belong to an address and a model id."""
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return CHAT
+
+    def check_ready(self) -> None:
+        """Raise InputError if a key or an extra is missing. It calls no model."""
+
+    @abstractmethod
+    async def connect(self, connections: Connections) -> Model:
+        """Make the model ready to call. A run connects its models one after another."""
