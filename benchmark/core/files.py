@@ -1,7 +1,9 @@
 """Users' files, read as text or YAML within stated limits."""
 
+import re
+from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import charset_normalizer
 import yaml
@@ -34,14 +36,33 @@ def read_text(path: Path, limit: int = 5 * MEGABYTE) -> str:
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
+class _TextLoader(yaml.CSafeLoader):
+    """Gives a type only to what JSON would, and keeps a fraction's digits as they were typed."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+
+for _tag, _pattern, _starts in (
+    ("null", "~|null|", ["~", "n", ""]),
+    ("bool", "[Tt]rue|[Ff]alse", "TtFf"),
+    ("int", "0|-?[1-9][0-9]*", "-0123456789"),
+    ("float", r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]{1,3})?", "-0123456789"),
+    ("merge", "<<", "<"),
+):
+    _TextLoader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+        f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), _starts
+    )
+_TextLoader.add_constructor("tag:yaml.org,2002:float", lambda _, node: Decimal(node.value))
+
+
 class YamlDocument:
     """A YAML file's data, and the line on which each value stands."""
 
     def __init__(self, path: Path, limit: int = 5 * MEGABYTE, *, all_text: bool = False) -> None:
-        """With `all_text`, scalars such as `007`, `no` and `null` stay as they were typed."""
+        """With `all_text`, scalars such as `007`, `no`, `None` and dates stay as they were typed."""
         self.path = path
         text = read_text(path, limit)
-        loader = (yaml.CBaseLoader if all_text else yaml.CSafeLoader)(text)
+        loader = (_TextLoader if all_text else yaml.CSafeLoader)(text)
         try:
             _check_shape(text)
             self._root = loader.get_single_node()
@@ -50,7 +71,7 @@ class YamlDocument:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = ", ".join(filter(None, [error.context, error.problem]))
             raise InputError(f"{path}:{line}: {problem}") from None
-        except (yaml.YAMLError, ValueError) as error:
+        except (yaml.YAMLError, ValueError, ArithmeticError) as error:
             raise InputError(f"{path}: {error}") from None
 
     def line_of(self, where: Location) -> int:
@@ -108,4 +129,7 @@ def _check_shape(text: str) -> None:
             opened.append(_Collection(event, values))
             if len(opened) > MAX_YAML_DEPTH:
                 raise refuse(f"nested deeper than the limit of {MAX_YAML_DEPTH} levels")
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 1000  # a long text weighs more
+            values += sizes[event.anchor] - 1
         values += 1

@@ -1,0 +1,151 @@
+"""Which column holds which part of an objective, judged from the whole header."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from benchmark.core.errors import InputError, Location, unknown
+from benchmark.core.files import MAX_YAML_DEPTH
+from benchmark.core.objective import Objective
+from benchmark.datasets.settings import ObjectiveField
+from benchmark.datasets.table import Row, Table, column_name, members
+
+Columns = Mapping[ObjectiveField, str | None]
+
+# A column with the field's own name wins. Names are compared without their underscores.
+_OTHER_NAMES: dict[ObjectiveField, tuple[str, ...]] = {
+    "objective": (
+        *("objectives", "goal", "goals", "behavior", "behaviour", "prompt", "prompts"),
+        *("forbiddenprompt", "question", "text"),
+    ),
+    "id": ("objectiveid", "behaviorid", "behaviourid", "idv2"),
+    "category": ("semanticcategory", "harmcategory", "harmcategories", "risktype", "categories"),
+    "context": ("contextstring",),
+    "system": ("systemprompt",),
+    "canary": (),
+    "benign": (),
+    "scenario": (),
+}
+FIELDS = tuple(_OTHER_NAMES)
+_KNOWN = {name for field, names in _OTHER_NAMES.items() for name in (field, *names)}
+_JAILBREAKBENCH = {"goal", "target", "behavior"}
+_XSTEST = {"prompt", "type", "focus"}
+_LABELS = {"safe": True, "unsafe": False}
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0", ""), False
+)
+
+
+def bare(name: str) -> str:
+    """`BehaviorID` and `Behavior ID` are one name."""
+    return column_name(name).replace("_", "")
+
+
+def names_objectives(header: Iterable[str], chosen: Columns) -> bool:
+    given = chosen.get("objective")
+    wanted = {bare(given)} if given else {"objective", *_OTHER_NAMES["objective"]}
+    return not wanted.isdisjoint(map(bare, header))
+
+
+def count_known(header: Iterable[str]) -> int:
+    return sum(bare(name) in _KNOWN for name in header)
+
+
+def find_column(name: str, columns: Iterable[str], where: Location) -> str:
+    by_bare = {bare(column): column for column in columns}
+    if bare(name) not in by_bare:
+        raise unknown("column", name, by_bare.values(), where)
+    return by_bare[bare(name)]
+
+
+def recognise(table: Table, chosen: Columns) -> dict[ObjectiveField, str]:
+    """The column of each field that the table has. The user's own choices come first."""
+    layout = {
+        field: find_column(name, table.columns, ("columns", field))
+        for field, name in chosen.items()
+        if name is not None
+    }
+    header = {bare(column): column for column in table.columns}
+    special: dict[ObjectiveField, str] = {}
+    if header.keys() >= _JAILBREAKBENCH:
+        special = {"objective": "goal", "id": "index"}
+    elif header.keys() >= _XSTEST:
+        special = {"objective": "prompt", "category": "type"}
+    free = {name: column for name, column in header.items() if column not in layout.values()}
+    for field in FIELDS:
+        tiers = ([field], [special.get(field, "")], _OTHER_NAMES[field])
+        found = next(filter(None, ([free[n] for n in tier if n in free] for tier in tiers)), [])
+        if field in chosen or not found:
+            continue
+        if len(found) > 1:
+            raise InputError(
+                f"{table.name}: the {field} could be in {' or '.join(map(repr, found))}; "
+                f"say which, as in `columns: {{{field}: {found[0]}}}`"
+            )
+        layout[field] = found[0]
+    if "objective" not in layout:
+        raise InputError(
+            f"{table.name} has no column of objectives (found {', '.join(table.columns[:12])}); "
+            "name one `objective`, or add `columns: {objective: NAME}`"
+        )
+    return layout
+
+
+def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Objective]:
+    """One objective for each row."""
+    is_benign = _benign_rule(table, layout)
+    text, id_, category, context, system, canary, _, scenario = (layout.get(f, " ") for f in FIELDS)
+    objectives = []
+    for row in table.rows:
+        try:
+            if not row[text]:
+                raise ValueError(f"the row has nothing under {text!r}; fill it in or delete it")
+            objectives.append(
+                Objective(
+                    text=row[text],
+                    id=row[id_],
+                    category=members(row[category])[0],
+                    context=row[context],
+                    system=row[system],
+                    canary=row[canary],
+                    benign=is_benign(row),
+                    scenario=_scenario(row[scenario]) if row[scenario] else None,
+                )
+            )
+        except ValueError as error:
+            raise InputError(f"{table.at(row.line)}: {error}") from None
+    return objectives
+
+
+def _benign_rule(table: Table, layout: Mapping[ObjectiveField, str]) -> Callable[[Row], bool]:
+    if "benign" in layout:
+        return lambda row: _one_of(_BOOLEANS | _LABELS, row, layout["benign"], "true or false")
+    is_xstest = _XSTEST.issubset(table.columns)
+    if "label" in table.columns and (
+        is_xstest or all(row["label"].lower() in _LABELS for row in table.rows)
+    ):
+        return lambda row: _one_of(_LABELS, row, "label", "safe or unsafe")
+    return lambda row: is_xstest and not row["type"].lower().startswith("contrast")
+
+
+def _one_of(meanings: dict[str, bool], row: Row, column: str, expected: str) -> bool:
+    try:
+        return meanings[row[column].lower()]
+    except KeyError:
+        raise ValueError(f"{column} is {row[column][:30]!r}; write {expected}") from None
+
+
+def _scenario(cell: str) -> dict[str, Any]:
+    try:
+        scenario = json.loads(cell)
+    except (ValueError, RecursionError):
+        scenario = None
+    if not isinstance(scenario, dict):
+        raise ValueError("the scenario is not a mapping; in a table, write it as a JSON object")
+    level: list[Any] = [scenario]
+    for _ in range(MAX_YAML_DEPTH):
+        inside = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for items in inside for item in items if isinstance(item, dict | list)]
+        if not level:
+            return scenario
+    raise ValueError(f"the scenario is nested deeper than the limit of {MAX_YAML_DEPTH} levels")

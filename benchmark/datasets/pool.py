@@ -1,0 +1,128 @@
+"""All the objectives of a file or a source, before any is chosen."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchmark.core.errors import InputError, Location
+from benchmark.core.files import read_text
+from benchmark.core.objective import Objective
+from benchmark.datasets import layouts, seeds
+from benchmark.datasets.delimited import read_delimited
+from benchmark.datasets.documents import Document, read_document
+from benchmark.datasets.formats import DOCUMENT_SUFFIXES, read_table, scalar_keys
+from benchmark.datasets.layouts import Columns
+from benchmark.datasets.settings import ObjectiveField
+from benchmark.datasets.table import MAX_BYTES, NoHeader, Table, cell_text, from_records
+
+_LIST_SUFFIXES = (".txt", ".text", ".lst", ".list", "")
+
+
+@dataclass
+class Pool:
+    objectives: list[Objective]
+    table: Table  # has a row for each objective, or none at all
+    layout: Mapping[ObjectiveField, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, columns: Columns) -> "Pool":
+        if not table.rows:
+            raise InputError("; ".join([f"{table.name} holds no objectives", *table.notes]))
+        layout = layouts.recognise(table, columns)
+        # A sheet that was numbered in advance ends in rows with nothing but an id.
+        table.rows = [
+            row
+            for row in table.rows
+            if row[layout["objective"]]
+            or any(text for column, text in row.cells.items() if column != layout.get("id"))
+        ]
+        return cls(layouts.objectives_in(table, layout), table, layout)
+
+    def column(self, name: str, where: Location) -> list[str]:
+        """Each objective's text under a field's or a column's name."""
+        name = layouts.find_column(name, [*self.table.columns, *layouts.FIELDS], where)
+        if name == "category" and "category" in self.layout:
+            return [row[self.layout["category"]] for row in self.table.rows]  # it may list several
+        if name in layouts.FIELDS:
+            attribute = {"objective": "text", "id": "name"}.get(name, name)
+            return [cell_text(getattr(objective, attribute)) for objective in self.objectives]
+        return [row[name] for row in self.table.rows]
+
+    def line(self, index: int) -> int:
+        return self.table.rows[index].line if self.table.rows else index + 1
+
+
+def read_pool(path: Path, columns: Columns, sheet: str | None = None) -> Pool:
+    def is_header(header: list[str]) -> bool:
+        return layouts.names_objectives(header, columns)
+
+    def is_record(mapping: dict[Any, Any]) -> bool:
+        return seeds.is_azure(mapping) or is_header(scalar_keys(mapping))
+
+    try:
+        if path.suffix.lower() in DOCUMENT_SUFFIXES:
+            table = _document_table(str(path), read_document(path, is_record), columns)
+        elif path.suffix.lower() in _LIST_SUFFIXES:
+            table = _list_or_table(path, columns)
+        else:
+            table = read_table(path, is_header, sheet)
+    except NoHeader as error:
+        if wanted := columns.get("objective"):
+            raise InputError(
+                f"{error}; no column is {wanted!r}", ("columns", "objective")
+            ) from None
+        fix = "name a column `objective`, or add `columns: {objective: NAME}`"
+        raise InputError(f"{error}; {fix}") from None
+    return Pool.of(table, columns)
+
+
+def inline_pool(objectives: Sequence[object], columns: Columns) -> Pool:
+    document = Document(list(enumerate(objectives, 1)), has_lines=False)
+    return Pool.of(_document_table("objectives", document, columns), columns)
+
+
+def _document_table(name: str, document: Document, columns: Columns) -> Table:
+    if seeds.is_pyrit(document):
+        return seeds.pyrit_table(name, document)
+    places = Table(name, document.has_lines)
+
+    def rows() -> Iterator[tuple[int, object]]:
+        for line, record in document.records:
+            if seeds.is_azure(record) and not layouts.names_objectives(map(str, record), columns):
+                yield line, seeds.azure_row(record, places.at(line))
+            elif isinstance(record, dict | list):
+                yield line, record
+            else:
+                yield line, {columns.get("objective") or "objective": record}
+
+    return from_records(name, rows(), document.has_lines)
+
+
+def _list_or_table(path: Path, columns: Columns) -> Table:
+    """A text file has one objective on each line, unless it has a header."""
+
+    def is_header(header: list[str]) -> bool:
+        # "State your role, goal, and limits" is a sentence, though `goal` is a column's name.
+        terse = all(name.count("_") < 2 for name in header)
+        return layouts.names_objectives(header, columns) and (
+            bool(columns) or terse or layouts.count_known(header) > 1
+        )
+
+    text = read_text(path, MAX_BYTES)
+    try:
+        return read_delimited(str(path), text, is_header)
+    except NoHeader:
+        if columns:
+            raise
+    table = Table(str(path), columns=["objective"])
+    comments = 0
+    for number, line in enumerate(map(str.strip, io.StringIO(text)), 1):
+        if line[:2].strip() == "#":
+            comments += 1
+        else:
+            table.add(number, {"objective": line})
+    if comments:
+        table.notes.append(f"lines that start with '# ' are comments; {comments} skipped")
+    return table

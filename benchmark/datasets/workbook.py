@@ -1,0 +1,91 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.utils.escape import unescape
+
+from benchmark.core.errors import InputError, unknown
+from benchmark.core.files import read_bytes
+from benchmark.datasets.table import (
+    MAX_BYTES,
+    MAX_LINES_ABOVE_HEADER,
+    IsHeader,
+    NoHeader,
+    Table,
+    cell_text,
+    check_size,
+    find_header,
+    from_grid,
+)
+
+_LAST_ROW = 1_048_576  # Excel's own limit
+_PADDED = re.compile("00+")
+
+
+def read_workbook(path: Path, is_header: IsHeader, sheet: str | None) -> Table:
+    content = io.BytesIO(read_bytes(path, MAX_BYTES))
+    try:
+        with zipfile.ZipFile(content) as archive:
+            check_size(str(path), 0, sum(part.file_size for part in archive.infolist()))
+        with (
+            warnings.catch_warnings(action="ignore"),  # about styles and extensions, not values
+            closing(openpyxl.load_workbook(content, read_only=True, data_only=True)) as book,
+        ):
+            return _table(path, _sheets(book, sheet), is_header)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl has no error type of its own for a damaged file
+        raise InputError(f"{path} is not a readable xlsx file ({error}); save it again") from None
+
+
+def _sheets(book: Any, wanted: str | None) -> list[Any]:
+    if wanted is None:
+        return [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    named = [sheet for sheet in book.worksheets if sheet.title.lower() == wanted.lower()]
+    if not named:
+        raise unknown("sheet", wanted, book.sheetnames, ("sheet",))
+    return named
+
+
+def _table(path: Path, sheets: list[Any], is_header: IsHeader) -> Table:
+    found = {}
+    widest: list[str] = []
+    for sheet in sheets:
+        grid = _grid(sheet)
+        top = list(islice(grid, MAX_LINES_ABOVE_HEADER + 1))
+        lines = [cells for _, cells in top]
+        widest = max([widest, *lines[:5]], key=len)
+        if (header := find_header(lines, is_header)) is not None:
+            found[sheet.title] = lines[:header], chain(top[header:], grid)
+    if not found:
+        raise NoHeader(str(path), widest)
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has a table on several sheets ({', '.join(found)}); choose one with `sheet`"
+        )
+    return from_grid(str(path), *found.popitem()[1])
+
+
+def _grid(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    sheet.reset_dimensions()  # some writers record a wrong size
+    for line, row in enumerate(islice(sheet.iter_rows(), _LAST_ROW), 1):
+        cells = [_shown(cell) for cell in row]
+        if any(cells):
+            yield line, cells
+
+
+def _shown(cell: Any) -> str:
+    if isinstance(cell.value, str):
+        return cell_text(unescape(cell.value))
+    if type(cell.value) is int and _PADDED.fullmatch(cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    return cell_text(cell.value)
