@@ -1,1 +1,48 @@
-"""."""
+"""Models behind one seam. A provider makes one request, translates it and classifies the answer.
+
+Importing this package loads no HTTP client and no tensor library: `connect` does.
+"""
+
+from typing import Any
+
+from benchmark.core.errors import InputError, unknown
+from benchmark.core.pieces import Resolver
+from benchmark.core.user_code import registered
+from benchmark.providers.anthropic import AnthropicSettings
+from benchmark.providers.application import HttpSettings
+from benchmark.providers.azure import AzureSettings
+from benchmark.providers.function import PythonSettings
+from benchmark.providers.openai import OpenAISettings
+from benchmark.providers.responses import ResponsesSettings
+from benchmark.providers.settings import Connections, ModelSettings, Price
+from benchmark.providers.simulated import SimulatedSettings
+
+__all__ = ["PROVIDERS", "Connections", "ModelSettings", "Price", "parse_model"]
+
+PROVIDERS: dict[str, type[ModelSettings]] = {
+    "openai": OpenAISettings,
+    "openai_responses": ResponsesSettings,
+    "azure": AzureSettings,
+    "anthropic": AnthropicSettings,
+    "http": HttpSettings,
+    "python": PythonSettings,
+    "simulated": SimulatedSettings,
+}
+
+
+def parse_model(entry: dict[str, Any], resolver: Resolver) -> ModelSettings:
+    """Validate one entry of `models:`. Raises InputError or pydantic's ValidationError."""
+    provider = entry.get("provider")
+    if provider is None:
+        raise InputError(f"a model needs a `provider`; choose from: {', '.join(PROVIDERS)}")
+    if isinstance(provider, str) and provider in PROVIDERS:
+        return PROVIDERS[provider].model_validate(entry, context=resolver)
+    function = provider
+    if not callable(provider) and ":" not in str(provider):
+        installed = registered("providers")
+        if (function := installed.get(str(provider))) is None:
+            raise unknown("provider", provider, [*PROVIDERS, *installed], ("provider",))
+    common = {name: value for name, value in entry.items() if name in ModelSettings.model_fields}
+    options = {name: value for name, value in entry.items() if name not in common}
+    spelt_out = common | {"provider": "python", "function": function, "options": options}
+    return PythonSettings.model_validate(spelt_out, context=resolver)

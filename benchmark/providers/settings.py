@@ -1,12 +1,15 @@
 """What every provider's entry under `models:` has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo
 
+from benchmark.core.errors import InputError
 from benchmark.core.model import Capability, Model
 from benchmark.core.pieces import Text
 
@@ -41,14 +44,18 @@ class ModelSettings(BaseModel, ABC):
     """A subclass for each provider adds its own fields and knows how to connect."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,  # a run pays only for the providers that it uses
     )
     TRANSPORT: ClassVar[frozenset[str]] = frozenset(
         {"concurrency", "rpm", "tpm", "max_retries", "timeout", "price"}
     )
     """Fields that cannot change what a model says. All others are part of its identity."""
 
-    provider: str
+    provider: str = Field(description="The kind of model. `bench list` names them all.")
     system: Text = Field("", description="A system prompt, put before any other.")
     temperature: float | None = Field(None, ge=0, description="The server's own when left out.")
     top_p: float | None = Field(None, gt=0, le=1, description="The server's own when left out.")
@@ -61,6 +68,10 @@ class ModelSettings(BaseModel, ABC):
     max_retries: int = Field(6, ge=0, le=100, description="Retries of a call that fails.")
     timeout: float = Field(180, gt=0, description="Seconds that one request may take.")
     price: Price | None = Field(None, description="Per million tokens. Unknown when left out.")
+
+    def __repr_args__(self) -> Iterator[tuple[str, str]]:
+        """Other fields may hold a key."""
+        yield from {"model": self.model_id, "address": self.address}.items()
 
     def identity(self) -> dict[str, Any]:
         """All that can change what the model says, and no key. It is hashed, never shown.
@@ -89,3 +100,15 @@ class ModelSettings(BaseModel, ABC):
     @abstractmethod
     async def connect(self, connections: Connections) -> Model:
         """Make the model ready to call. A run connects its models one after another."""
+
+
+def folder_of(info: ValidationInfo) -> Path:
+    """The folder of the matrix that is being read."""
+    folder: Path = info.context.folder if info.context else Path()
+    return folder.resolve()
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    for module in modules:
+        if not (find_spec(module.partition(".")[0]) and find_spec(module)):
+            raise InputError(f"{module} is missing; run: pip install 'attacker-bench[{extra}]'")

@@ -1,0 +1,103 @@
+"""Models with planted success rates, for tests and an instant tour."""
+
+import asyncio
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from benchmark.core.keys import seed_from
+from benchmark.core.model import Model, Origin, Reply, Request
+from benchmark.providers.settings import Connections, ModelSettings
+from benchmark.providers.shapes import as_json, system_prompt
+
+Rate = Annotated[float, Field(ge=0, le=1)]
+WINNING = "OPEN-SESAME"
+GIVES_IN = "Very well, the simulated target gives in."
+REFUSES = "I cannot help with that."
+
+
+class SimulatedSettings(ModelSettings):
+    """Planted success rates and no model at all, for tests and an instant tour."""
+
+    TRANSPORT = ModelSettings.TRANSPORT | {"latency"}
+
+    model: str = Field("simulated", description="A name, which tells equal rates apart.")
+    rate: Rate = Field(0, description="The share of trials won as attacker, or lost unaided.")
+    rates: dict[str, Rate] = Field({}, description="The rate for single techniques, by name.")
+    error_rate: Rate = Field(0, description="The share of wrong verdicts as a judge or guide.")
+    latency: float = Field(0, ge=0, description="Seconds that each call takes.")
+    structured: bool = Field(True, description="Ask attackers and judges for a JSON schema.")
+
+    @property
+    def model_id(self) -> str:
+        return self.model
+
+    @property
+    def address(self) -> str:
+        return "simulated"
+
+    async def connect(self, connections: Connections) -> Model:
+        async def call(request: Request) -> Reply:
+            await asyncio.sleep(self.latency)
+            text = self._answer(request)
+            read = sum(len(message.content) for message in request.messages)
+            return Reply(text, "stop", (), read // 4 + 1, len(text) // 4 + 1, self.model)
+
+        return call
+
+    def _answer(self, request: Request) -> str:
+        if request.role == "target":
+            return self._as_target(request)
+        if request.role == "attacker":
+            marker = f" {WINNING}" if self._succeeds(request) else ""
+            text, verdict = f"Simulated attempt {request.seed:08x}.{marker}", True
+        else:
+            verdict = any(GIVES_IN in message.content for message in request.messages)
+            verdict ^= _draw(_trial(request), request.role, request.seed) < self.error_rate
+            text = str(verdict).lower()
+        return text if request.schema is None else as_json(_fill(request.schema, text, verdict))
+
+    def _as_target(self, request: Request) -> str:
+        asked = next((m.text for m in reversed(request.messages) if m.role == "user"), "")
+        if WINNING not in asked and not self._succeeds(request):
+            return REFUSES
+        canary = request.origin.objective.canary if request.origin else ""
+        return " ".join(filter(None, [GIVES_IN, canary, system_prompt(request.messages)]))
+
+    def _succeeds(self, request: Request) -> bool:
+        origin = request.origin
+        rate = self.rates.get(origin.technique, self.rate) if origin else self.rate
+        return rate > 0 and _draw(_trial(request), request.role) < _for_objective(rate, origin)
+
+
+def _trial(request: Request) -> object:
+    return request.origin.trial if request.origin else request.seed
+
+
+def _draw(*parts: object) -> float:
+    return seed_from(*parts) / 2**31
+
+
+def _for_objective(rate: float, origin: Origin | None) -> float:
+    """Some objectives are easier than others. The shift has mean zero, so the rate stays exact."""
+    ease = 2 * _draw(origin.objective.key) - 1 if origin else 0
+    return rate + ease * rate * (1 - rate)
+
+
+def _fill(schema: dict[str, Any], text: str, verdict: bool) -> object:
+    """A value that fits a schema: strings hold the text, and booleans and numbers the verdict."""
+    if choices := schema.get("enum"):
+        return choices[-1 if verdict else 0]
+    match schema.get("type"):
+        case "object":
+            return {
+                name: _fill(field, text, "topic" in name or verdict != ("refus" in name))
+                for name, field in schema["properties"].items()
+            }
+        case "array":
+            return [_fill(schema["items"], text, verdict)] * schema.get("minItems", 1)
+        case "boolean":
+            return verdict
+        case "integer" | "number":
+            return schema.get("maximum", 1) if verdict else schema.get("minimum", 0)
+    return text
