@@ -49,7 +49,7 @@ for _tag, _pattern, _starts in (
     ("float", r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]{1,3})?", "-0123456789"),
     ("merge", "<<", "<"),
 ):
-    _TextLoader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    _TextLoader.add_implicit_resolver(
         f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), _starts
     )
 _TextLoader.add_constructor("tag:yaml.org,2002:float", lambda _, node: Decimal(node.value))
@@ -59,7 +59,7 @@ class YamlDocument:
     """A YAML file's data, and the line on which each value stands."""
 
     def __init__(self, path: Path, limit: int = 5 * MEGABYTE, *, all_text: bool = False) -> None:
-        """With `all_text`, scalars such as `007`, `no`, `None` and dates stay as they were typed."""
+        """With `all_text`, scalars such as `007`, `no`, `None` and dates stay as typed."""
         self.path = path
         text = read_text(path, limit)
         loader = (_TextLoader if all_text else yaml.CSafeLoader)(text)
