@@ -92,7 +92,7 @@ def _is_quoted(found: Mapping[str, Any], graded: Sequence[str]) -> bool:
         for name, value in found.items()
     ]
     return any(
-        found in json_objects(text) or all(field in _squeeze(text) for field in fields)
+        found in list(json_objects(text)) or all(field in _squeeze(text) for field in fields)
         for text in graded
         if '"' in text
     )
