@@ -1,6 +1,6 @@
 """A success rate and its interval. Every run uses this module, so it stays clear of scipy."""
 
-from math import nan, sqrt
+from math import inf, nan, sqrt
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -47,13 +47,14 @@ def success_rate(
 
     With `anytime`, the interval holds even if the results decided when sampling stopped.
     """
+    checked_alpha(alpha)
     successes, decided = as_tables(successes, decided)
     strata = decided.any(axis=0)
     if not strata.any():
         return UNKNOWN
     successes, decided = successes[:, strata], decided[:, strata]
     rates = successes.sum(axis=0) / decided.sum(axis=0)
-    rate = pooled_rate(successes, decided)
+    rate = _pooled_rate(successes, decided)
     if anytime:
         whole = decided.all(axis=1)  # a row that lacks a stratum has another mean
         low, high = confidence_sequence((successes[whole] / decided[whole]).mean(axis=1), alpha)
@@ -63,7 +64,26 @@ def success_rate(
     return Estimate(rate, min(low, rate), max(high, rate))
 
 
-def pooled_rate(successes: Floats, decided: Floats) -> float:
+def rate_from_counts(
+    successes: Counts, decided: Counts, *, objectives: int | None = None, alpha: float = ALPHA
+) -> tuple[Estimate, int]:
+    """The pooled rate and its sample size, from one count per stratum.
+
+    Counts do not say which objective succeeded, so where the trials share objectives, give the
+    number of those: it is all the sample size that can be relied on.
+    """
+    if objectives is not None and objectives < 1:
+        raise InputError(f"the number of objectives is {objectives}; give at least 1")
+    successes, decided = as_tables(np.reshape(successes, (1, -1)), np.reshape(decided, (1, -1)))
+    strata = decided[0] > 0
+    if not strata.any():
+        return UNKNOWN, 0
+    rate = _pooled_rate(successes[:, strata], decided[:, strata])
+    size = max(1, round(min(_effective_trials(decided[0, strata]), objectives or inf)))
+    return Estimate(rate, *wilson(rate * size, size, alpha=alpha)), size
+
+
+def _pooled_rate(successes: Floats, decided: Floats) -> float:
     """The mean of the columns' ratios. No column may be empty."""
     totals = decided.sum(axis=0)
     if (totals == totals[0]).all():  # the plain ratio, to the last digit
@@ -75,7 +95,6 @@ def _effective_size(successes: Floats, decided: Floats, rates: Floats) -> float:
     """How many independent trials would be as precise: from the objectives to the trials."""
     trial_weights = 1 / (decided.sum(axis=0) * len(rates))
     objectives = float(1 / np.square(decided @ trial_weights).sum())
-    trials = float(1 / trial_weights.mean() * len(rates))
     spread = rates.mean() * (1 - rates.mean())
     if spread == 0:  # nothing shows that an objective's trials ever differ
         return objectives
@@ -83,7 +102,12 @@ def _effective_size(successes: Floats, decided: Floats, rates: Floats) -> float:
     variance = (objectives * observed + PRIOR_OBJECTIVES * spread / objectives) / (
         objectives + PRIOR_OBJECTIVES
     )
-    return float(np.clip(spread / variance, objectives, trials))
+    return float(np.clip(spread / variance, objectives, _effective_trials(decided.sum(axis=0))))
+
+
+def _effective_trials(totals: Floats) -> float:
+    """A thin stratum weighs as much as a full one, so unequal strata are worth less."""
+    return float(len(totals) ** 2 / (1 / totals).sum())
 
 
 def as_tables(successes: Counts, decided: Counts) -> tuple[Floats, Floats]:
