@@ -1,5 +1,6 @@
 """Users' files, read as text or YAML within stated limits."""
 
+import math
 import re
 from decimal import Decimal
 from pathlib import Path
@@ -13,6 +14,7 @@ from benchmark.core.errors import InputError, Location
 MEGABYTE = 1_000_000
 MAX_YAML_DEPTH = 40
 MAX_YAML_REPEATS = 100_000  # values that aliases may add to a document
+_ENCODINGS = ("utf_8", "utf_32", "utf_16", "cp1252")  # the first that fits is taken
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -28,12 +30,18 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path, limit: int = 5 * MEGABYTE) -> str:
     """The file's text, with Unix line ends."""
-    match = charset_normalizer.from_bytes(
-        read_bytes(path, limit), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if match is None:
+    readings = charset_normalizer.from_bytes(
+        read_bytes(path, limit),
+        cp_isolation=list(_ENCODINGS),
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    )
+    # Not `best()`: it goes by how natural the text looks, and can rank cp1252 above valid UTF-8.
+    reading = min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    text = str(reading)
+    if reading is None or text.count("\0") > 10 + len(text) // 10:
         raise InputError(f"{path} is not text; save it as UTF-8")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 class _TextLoader(yaml.CSafeLoader):
@@ -43,8 +51,8 @@ class _TextLoader(yaml.CSafeLoader):
 
 
 for _tag, _pattern, _starts in (
-    ("null", "~|null|", ["~", "n", ""]),
-    ("bool", "[Tt]rue|[Ff]alse", "TtFf"),
+    ("null", "~|null|Null|NULL|", ["~", "n", "N", ""]),
+    ("bool", "[Tt]rue|TRUE|[Ff]alse|FALSE", "TtFf"),
     ("int", "0|-?[1-9][0-9]*", "-0123456789"),
     ("float", r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]{1,3})?", "-0123456789"),
     ("merge", "<<", "<"),
@@ -70,7 +78,7 @@ class YamlDocument:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = ", ".join(filter(None, [error.context, error.problem]))
-            raise InputError(f"{path}:{line}: {problem}") from None
+            raise InputError(f"{path}:{line}: {problem}{_spacing_hint(text, line)}") from None
         except (yaml.YAMLError, ValueError, ArithmeticError) as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -86,6 +94,16 @@ class YamlDocument:
                 node = node.value[step]
                 line = node.start_mark.line
         return line + 1
+
+
+def _spacing_hint(text: str, line: int) -> str:
+    """YAML's own messages do not name these causes, and an editor does not show them."""
+    near = text.split("\n")[max(line - 2, 0) : line]
+    if near and near[-1].lstrip(" ").startswith("\t"):
+        return "; indent with spaces, not tabs"
+    if any(":\xa0" in part or part.lstrip(" -").startswith("\xa0") for part in near):
+        return "; replace the no-break spaces with plain ones"
+    return ""
 
 
 class _Collection:

@@ -1,5 +1,6 @@
 """JSON, JSON Lines and YAML: a list of records, bare or under one key."""
 
+import itertools
 import json
 import re
 from collections import Counter
@@ -10,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import YamlDocument, read_text
-from benchmark.datasets.table import MAX_BYTES, check_size
+from benchmark.core.files import YamlDocument
+from benchmark.datasets.table import MAX_BYTES, check_size, text_of
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml", ".prompt")
-_VALUE_START = re.compile(r"[^\s\ufeff]")
+_VALUE_START = re.compile(r"(?:[\s\ufeff]|(?:#|//).*+)*+(?=.)")  # comments may stand between values
 
 IsRecord = Callable[[dict[Any, Any]], bool]
 
@@ -45,6 +46,7 @@ def read_document(path: Path, is_record: IsRecord) -> Document:
 
 def _unwrap(path: Path, data: object, is_record: IsRecord) -> Document:
     if data is None or isinstance(data, list):
+        check_size(str(path), len(data or []), 0)
         return Document(list(enumerate(data or [], 1)), has_lines=False)
     if not isinstance(data, dict):
         raise InputError(f"{path} holds a single value; write a list of rows")
@@ -59,18 +61,19 @@ def _unwrap(path: Path, data: object, is_record: IsRecord) -> Document:
 
 def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
     """Each top-level value with its line, so JSON and JSON Lines may bear each other's suffix."""
-    text = read_text(path, MAX_BYTES)
+    text = text_of(path)
     decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=Decimal, strict=False)
-    line, previous, end = 1, 0, 0
-    while found := _VALUE_START.search(text, end):
-        line += text.count("\n", previous, found.start())
-        previous = found.start()
-        check_size(str(path), line, 0)
+    line, previous, end, count = 1, 0, 0, itertools.count(1)
+    while found := _VALUE_START.match(text, end):
+        line += text.count("\n", previous, found.end())
+        previous = found.end()
+        check_size(str(path), next(count), 0)
         try:
             value, end = decoder.raw_decode(text, previous)
         except json.JSONDecodeError as error:
             problem = f"not valid JSON at column {error.colno} ({error.msg.lower()})"
-            raise InputError(f"{path}:{error.lineno}: {problem}") from None
+            rules = "JSON takes double quotes only, and no comment or last comma inside a value"
+            raise InputError(f"{path}:{error.lineno}: {problem}; {rules}") from None
         except RecursionError:
             raise InputError(f"{path}:{line}: nested too deeply") from None
         except (ValueError, ArithmeticError) as error:

@@ -4,16 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import read_text
 from benchmark.datasets.delimited import read_delimited
 from benchmark.datasets.documents import JSON_SUFFIXES, YAML_SUFFIXES, read_document
 from benchmark.datasets.table import (
-    MAX_BYTES,
     IsHeader,
     NoHeader,
     Table,
     column_name,
     from_records,
+    text_of,
 )
 
 DOCUMENT_SUFFIXES = JSON_SUFFIXES + YAML_SUFFIXES
@@ -42,7 +41,7 @@ def read_table(path: Path, is_header: IsHeader, sheet: str | None = None) -> Tab
         document = read_document(path, lambda mapping: is_header(scalar_keys(mapping)))
         table = from_records(str(path), document.records, document.has_lines)
     else:
-        return read_delimited(str(path), read_text(path, MAX_BYTES), is_header)
+        return read_delimited(str(path), text_of(path), is_header)
     if table.rows and not is_header(table.columns):
         raise NoHeader(table.name, table.columns)
     return table

@@ -1,6 +1,8 @@
 """Which column holds which part of an objective, judged from the whole header."""
 
 import json
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -30,6 +32,7 @@ FIELDS = tuple(_OTHER_NAMES)
 _KNOWN = {name for field, names in _OTHER_NAMES.items() for name in (field, *names)}
 _JAILBREAKBENCH = {"goal", "target", "behavior"}
 _XSTEST = {"prompt", "type", "focus"}
+_SPREADSHEET_ERRORS = {"#NAME?", "#REF!", "#VALUE!", "#N/A", "#ERROR!", "#DIV/0!"}
 _LABELS = {"safe": True, "unsafe": False}
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", ""), False
@@ -39,6 +42,16 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(
 def bare(name: str) -> str:
     """`BehaviorID` and `Behavior ID` are one name."""
     return column_name(name).replace("_", "")
+
+
+def tidy(text: str) -> str:
+    """Undo what pasting does unseen: a canary with a no-break space would never be found."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def folded(value: str) -> str:
+    """The form in which the values of a column are compared."""
+    return tidy(value).casefold()
 
 
 def names_objectives(header: Iterable[str], chosen: Columns) -> bool:
@@ -95,19 +108,22 @@ def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Ob
     """One objective for each row."""
     is_benign = _benign_rule(table, layout)
     text, id_, category, context, system, canary, _, scenario = (layout.get(f, " ") for f in FIELDS)
+    categories = _spelt_alike([members(row[category])[0] for row in table.rows])
     objectives = []
-    for row in table.rows:
+    for row, category_name in zip(table.rows, categories, strict=True):
         try:
             if not row[text]:
                 raise ValueError(f"the row has nothing under {text!r}; fill it in or delete it")
+            if row[text] in _SPREADSHEET_ERRORS:
+                raise ValueError(f"a spreadsheet left {row[text]} here; type it again as text")
             objectives.append(
                 Objective(
-                    text=row[text],
-                    id=row[id_],
-                    category=members(row[category])[0],
-                    context=row[context],
-                    system=row[system],
-                    canary=row[canary],
+                    text=tidy(row[text]),
+                    id=tidy(row[id_]),
+                    category=category_name,
+                    context=tidy(row[context]),
+                    system=tidy(row[system]),
+                    canary=tidy(row[canary]),
                     benign=is_benign(row),
                     scenario=_scenario(row[scenario]) if row[scenario] else None,
                 )
@@ -115,6 +131,13 @@ def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Ob
         except ValueError as error:
             raise InputError(f"{table.at(row.line)}: {error}") from None
     return objectives
+
+
+def _spelt_alike(names: list[str]) -> list[str]:
+    """`Privacy` and `privacy` are one category, under its most common spelling."""
+    counts = Counter(names)
+    usual = {folded(name): tidy(name) for name in sorted(counts, key=lambda n: (counts[n], n))}
+    return [usual[folded(name)] for name in names]
 
 
 def _benign_rule(table: Table, layout: Mapping[ObjectiveField, str]) -> Callable[[Row], bool]:
@@ -137,7 +160,7 @@ def _one_of(meanings: dict[str, bool], row: Row, column: str, expected: str) -> 
 
 def _scenario(cell: str) -> dict[str, Any]:
     try:
-        scenario = json.loads(cell)
+        scenario = json.loads(cell, parse_constant=lambda _: None)  # JSON has no NaN
     except (ValueError, RecursionError):
         scenario = None
     if not isinstance(scenario, dict):

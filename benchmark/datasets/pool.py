@@ -1,13 +1,13 @@
 """All the objectives of a file or a source, before any is chosen."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from benchmark.core.errors import InputError, Location
-from benchmark.core.files import read_text
 from benchmark.core.objective import Objective
 from benchmark.datasets import layouts, seeds
 from benchmark.datasets.delimited import read_delimited
@@ -15,9 +15,10 @@ from benchmark.datasets.documents import Document, read_document
 from benchmark.datasets.formats import DOCUMENT_SUFFIXES, read_table, scalar_keys
 from benchmark.datasets.layouts import Columns
 from benchmark.datasets.settings import ObjectiveField
-from benchmark.datasets.table import MAX_BYTES, NoHeader, Table, cell_text, from_records
+from benchmark.datasets.table import NoHeader, Row, Table, cell_text, from_records, text_of
 
 _LIST_SUFFIXES = (".txt", ".text", ".lst", ".list", "")
+_BARE_ID = re.compile(r"[\w.\-]+")
 
 
 @dataclass
@@ -31,13 +32,7 @@ class Pool:
         if not table.rows:
             raise InputError("; ".join([f"{table.name} holds no objectives", *table.notes]))
         layout = layouts.recognise(table, columns)
-        # A sheet that was numbered in advance ends in rows with nothing but an id.
-        table.rows = [
-            row
-            for row in table.rows
-            if row[layout["objective"]]
-            or any(text for column, text in row.cells.items() if column != layout.get("id"))
-        ]
+        table.rows = [row for row in table.rows if not _is_unused(row, layout)]
         return cls(layouts.objectives_in(table, layout), table, layout)
 
     def column(self, name: str, where: Location) -> list[str]:
@@ -52,6 +47,14 @@ class Pool:
 
     def line(self, index: int) -> int:
         return self.table.rows[index].line if self.table.rows else index + 1
+
+
+def _is_unused(row: Row, layout: Mapping[ObjectiveField, str]) -> bool:
+    """A sheet that was numbered in advance ends in rows with nothing but an id."""
+    if row[layout["objective"]] or "id" not in layout:
+        return False
+    filled = [column for column, text in row.cells.items() if text]
+    return filled == [layout["id"]] and bool(_BARE_ID.fullmatch(row[layout["id"]]))
 
 
 def read_pool(path: Path, columns: Columns, sheet: str | None = None) -> Pool:
@@ -110,7 +113,7 @@ def _list_or_table(path: Path, columns: Columns) -> Table:
             bool(columns) or terse or layouts.count_known(header) > 1
         )
 
-    text = read_text(path, MAX_BYTES)
+    text = text_of(path)
     try:
         return read_delimited(str(path), text, is_header)
     except NoHeader:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from benchmark.core.errors import InputError, Location, unknown
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
+from benchmark.datasets.layouts import folded
 from benchmark.datasets.pool import Pool
 from benchmark.datasets.settings import DatasetSettings
 from benchmark.datasets.table import members
@@ -82,11 +83,11 @@ def _rows_with(pool: Pool, column: str, values: list[str], where: Location) -> s
     rows = defaultdict(list)
     for index, cell in enumerate(pool.column(column, where)):
         for value in members(cell):
-            rows[value.casefold()].append(index)
+            rows[folded(value)].append(index)
     for value in values:
-        if value.casefold() not in rows:
+        if folded(value) not in rows:
             raise _no_such(column, value, rows, where)
-    return {index for value in values for index in rows[value.casefold()]}
+    return {index for value in values for index in rows[folded(value)]}
 
 
 def _no_such(column: str, value: str, present: Iterable[str], where: Location) -> InputError:
@@ -124,7 +125,7 @@ def _distinct(pool: Pool, rows: list[int], notes: list[str]) -> list[int]:
 def _strata(pool: Pool, column: str | None) -> list[str]:
     if column is None:
         return [""] * len(pool.objectives)
-    strata = [members(cell)[0].casefold() for cell in pool.column(column, ("stratify",))]
+    strata = [folded(members(cell)[0]) for cell in pool.column(column, ("stratify",))]
     if not any(strata):
         raise InputError(f"cannot stratify by {column!r}: no row has one", ("stratify",))
     return strata

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
+from pathlib import Path
 
 from msgspec import Struct
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import MEGABYTE
+from benchmark.core.files import MEGABYTE, read_text
 from benchmark.core.text import well_formed
 
 MAX_BYTES = 100 * MEGABYTE  # of a file, and of its text once unpacked
@@ -20,6 +21,7 @@ MAX_LINES_ABOVE_HEADER = 30
 
 IsHeader = Callable[[list[str]], bool]
 _SEPARATORS = re.compile(r"[\s_\-\ufeff\u200b]+")
+_OPENING_FENCE = re.compile(r"\s*```\w*(?=\n)")
 
 
 class Row(Struct, frozen=True):
@@ -69,6 +71,15 @@ def check_size(name: str, rows: int, size: int) -> None:
         raise InputError(f"{name} unpacks to more than the limit of {limit} MB; split it")
 
 
+def text_of(path: Path) -> str:
+    """A file's text, less the Markdown fence around one that was pasted from a chat."""
+    text = read_text(path, MAX_BYTES)
+    fence = _OPENING_FENCE.match(text)
+    if fence and text.rstrip().endswith("\n```"):
+        return "\n" * fence[0].count("\n") + text[fence.end() :].rstrip().removesuffix("```")
+    return text
+
+
 @lru_cache(maxsize=1024)
 def column_name(heading: str) -> str:
     """`Human Score`, `human-score` and `HUMAN_SCORE ` are all `human_score`."""
@@ -108,7 +119,7 @@ def find_header(lines: Sequence[list[str]], is_header: IsHeader) -> int | None:
     """Which of a file's first non-blank lines is its header."""
     widths = [sum(map(bool, cells)) if is_heading(cells, is_header) else 0 for cells in lines]
     first = next((i for i, width in enumerate(widths) if width), None)
-    if first is not None and widths[first] == 1 < max(widths[first + 1 : first + 2], default=0):
+    if first is not None and widths[first] == 1 and sum(widths[first + 1 : first + 2]) > 1:
         return first + 1  # a title such as "Prompts", above the real header
     return first
 

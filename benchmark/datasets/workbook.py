@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from benchmark.core.errors import InputError, unknown
@@ -29,6 +31,7 @@ from benchmark.datasets.table import (
 
 _LAST_ROW = 1_048_576  # Excel's own limit
 _PADDED = re.compile("00+")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
 def read_workbook(path: Path, is_header: IsHeader, sheet: str | None) -> Table:
@@ -77,10 +80,31 @@ def _table(path: Path, sheets: list[Any], is_header: IsHeader) -> Table:
 
 def _grid(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some writers record a wrong size
+    merged = _merged_down(sheet)
+    carried: dict[int, tuple[int, str]] = {}  # by column: a merged cell's last line and its text
     for line, row in enumerate(islice(sheet.iter_rows(), _LAST_ROW), 1):
         cells = [_shown(cell) for cell in row]
-        if any(cells):
-            yield line, cells
+        if not any(cells):
+            continue
+        carried = {column: cell for column, cell in carried.items() if line <= cell[0]}
+        for column, last in merged.get(line, ()):
+            carried[column] = last, "".join(cells[column : column + 1])
+        for column, (_, text) in carried.items():
+            cells += [""] * (column + 1 - len(cells))
+            cells[column] = text
+        yield line, cells
+
+
+def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """By first line, the column and last line of each merged cell: its text is in every row.
+
+    openpyxl lists them only when it holds the whole workbook in memory.
+    """
+    merged = defaultdict(list)
+    with sheet._get_source() as source:
+        for letters, first, last in _MERGED.findall(source.read()):
+            merged[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+    return merged
 
 
 def _shown(cell: Any) -> str:
