@@ -10,7 +10,7 @@ from benchmark.core.pieces import Text
 _SLOT = re.compile(
     r"""(?P<prompt>\{\{\s*prompt\s*\}\}|\{prompt\})
     |\{%\s*raw\s*%\}(?P<raw>.*?)(?:\{%\s*endraw\s*%\}|\Z)  # Jinja's two ways to write braces
-    |\{\{\s*'(?P<quoted>[{}]+)'\s*\}\}""",
+    |\{\{\s*(?P<quote>['"])(?P<quoted>[^'"\\]*)(?P=quote)\s*\}\}""",
     re.VERBOSE | re.DOTALL,
 )
 
