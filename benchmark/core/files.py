@@ -78,7 +78,7 @@ class YamlDocument:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = ", ".join(filter(None, [error.context, error.problem]))
-            raise InputError(f"{path}:{line}: {problem}{_spacing_hint(text, line)}") from None
+            raise InputError(f"{path}:{line}: {problem}{_hint(text, line)}") from None
         except (yaml.YAMLError, ValueError, ArithmeticError) as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -96,11 +96,13 @@ class YamlDocument:
         return line + 1
 
 
-def _spacing_hint(text: str, line: int) -> str:
-    """YAML's own messages do not name these causes, and an editor does not show them."""
+def _hint(text: str, line: int) -> str:
+    """YAML's own messages do not name these causes, which come from pasting."""
     near = text.split("\n")[max(line - 2, 0) : line]
     if near and near[-1].lstrip(" ").startswith("\t"):
         return "; indent with spaces, not tabs"
+    if near and near[-1].startswith("```"):
+        return "; remove the Markdown fence"
     if any(":\xa0" in part or part.lstrip(" -").startswith("\xa0") for part in near):
         return "; replace the no-break spaces with plain ones"
     return ""

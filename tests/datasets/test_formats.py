@@ -192,6 +192,7 @@ FAULTY = {
     "bomb.yaml": (ALIAS_BOMB, "aliases repeat"),
     "long-bomb.yaml": (f"- &a {'x' * 100_000}\n" + "- *a\n" * 2000, "aliases repeat"),
     "tabs.yaml": ("- objective: a\n\tid: 1\n", r"yaml:2: .*not tabs"),
+    "fenced.yaml": ("```yaml\n- a\n```\n", "Markdown fence"),
     "code.yaml": ("- !!python/name:len\n", "constructor"),
     "gap.yaml": ("- objective: a\n\n- category: b\n", r"yaml:3: .*nothing under"),
     "text.xlsx": ("objective\na\n", "not a readable xlsx"),
