@@ -139,8 +139,7 @@ class _Pairs:
         self.terms = self._cells @ weights
         self.difference = float(np.clip(self.terms.sum(), -1, 1).round(14)) + 0.0
         self._weights = self._shared @ weights
-        # What one objective's difference would vary by if its trials were coin tosses, doubled.
-        self._noise = float(((per_a + per_b) @ weights**2).sum() / 2)
+        self._per_trial = float(((per_a + per_b) @ weights**2).sum() / 2)  # 1 / trials, in effect
         self._squares = float(np.square(self.terms - self.difference * self._weights).sum())
         self.variance = self._squares * self.objectives
 
@@ -149,15 +148,18 @@ class _Pairs:
         return np.asarray((1 + self._cells[self._shared.all(axis=1)].mean(axis=1)) / 2)
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        """Bonett and Price's, for any number of trials: add an objective on either side of 0."""
+        """Bonett and Price's adjusted Wald interval, which adds an objective at 1 and one at -1.
+
+        A mean of many trials is seldom so extreme, so the two weigh less, down to a fifth each,
+        unless the sample shows no variation to go by.
+        """
         n = float(1 / np.square(self._weights).sum())
-        added = 1.0 if self._squares < 1e-20 else self._noise * n
-        centre = self.difference * n / (n + 2 * added)
-        squares = self._squares * n * n + 2 * added + 2 * added * centre * self.difference
-        half = critical_value(alpha) * sqrt(squares) / (n + 2 * added)
-        return max(-1.0, min(centre - half, self.difference)), min(
-            1.0, max(centre + half, self.difference)
-        )
+        added = 2 * (0.2 + 0.8 * n * self._per_trial if self._squares > 1e-20 else 1)
+        centre = self.difference * n / (n + added)
+        squares = self._squares * n * n + added * (1 + centre * self.difference)
+        half = critical_value(alpha) * sqrt(squares) / (n + added)
+        low, high = min(centre - half, self.difference), max(centre + half, self.difference)
+        return max(low, -1.0), min(high, 1.0)
 
 
 def _agreeing(

@@ -99,9 +99,9 @@ def _effective_size(successes: Floats, decided: Floats, rates: Floats) -> float:
     if spread == 0:  # nothing shows that an objective's trials ever differ
         return objectives
     observed = np.square((successes - rates * decided) @ trial_weights).sum()
-    variance = (objectives * observed + PRIOR_OBJECTIVES * spread / objectives) / (
-        objectives + PRIOR_OBJECTIVES
-    )
+    # A rare outcome shows its clustering in few objectives, so the prior weighs more near 0 and 1.
+    weight = PRIOR_OBJECTIVES / sqrt(4 * spread)
+    variance = (objectives * observed + weight * spread / objectives) / (objectives - 1 + weight)
     return float(np.clip(spread / variance, objectives, _effective_trials(decided.sum(axis=0))))
 
 

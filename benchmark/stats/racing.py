@@ -12,8 +12,8 @@ from benchmark.stats.intervals import ALPHA, checked_alpha
 
 # Any fixed stakes are valid. Means over a few techniques vary little and reward high ones; the low
 # ones serve single trials and close races.
-_STAKES = np.array([0.95, 0.8, 0.6, 0.4, 0.2, 0.08])
-_SHARES = np.array([0.45, 0.25, 0.12, 0.09, 0.06, 0.03])
+_STAKES = np.array([0.95, 0.75, 0.55, 0.4, 0.2, 0.08])
+_SHARES = np.array([0.3, 0.25, 0.2, 0.15, 0.07, 0.03])
 
 
 class Race:
