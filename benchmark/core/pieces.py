@@ -6,7 +6,7 @@ declare, and the form that it takes once its options are bound.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from importlib import resources
 from typing import Annotated, Any, Literal, Protocol, TypeVar
 
@@ -82,11 +82,11 @@ class Scorer(Piece):
         for member in self._options_of(Scorer):
             yield from member.family()
 
-    @property
+    @cached_property
     def models(self) -> list[ModelRef]:
         return [model for scorer in self.family() for model in scorer._options_of(ModelRef)]
 
-    @property
+    @cached_property
     def reads(self) -> list[str]:
         return sorted({field for scorer in self.family() for field in scorer.traits.reads})
 

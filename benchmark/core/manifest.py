@@ -1,0 +1,98 @@
+"""What a run was asked to do. It holds no key and no text of an objective, prompt or model."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+BASELINE = "baseline"
+"""The attacker's name in a cell whose technique uses none."""
+
+
+class ModelInfo(Struct, frozen=True):
+    key: str
+    provider: str
+    model: str
+    address: str
+    settings: dict[str, Any]
+    price: tuple[float, float] | None  # input and output, per million tokens
+
+
+class TechniqueInfo(Struct, frozen=True):
+    key: str
+    name: str
+    options: dict[str, Any]
+    converters: list[str]
+    max_target_calls: int | None
+
+
+class ScorerInfo(Struct, frozen=True):
+    name: str
+    key: str
+    type: str
+    options: dict[str, Any]
+    measures: Literal["attack", "utility"] = "attack"
+
+
+class CellInfo(Struct, frozen=True):
+    dataset: str
+    technique: str
+    attacker: str
+    target: str
+    key: str
+    guide: str | None  # the key of the scorer that steers it
+    scorers: tuple[int, ...]  # places in Manifest.scorers
+    benign: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.dataset}__{self.technique}__{self.attacker}"
+
+
+class ObjectiveInfo(Struct, frozen=True, array_like=True):
+    dataset: str
+    id: str
+    key: str
+    category: str
+    benign: bool
+
+
+class Manifest(Struct, frozen=True):
+    name: str
+    seed: int
+    repeats: int
+    models: dict[str, ModelInfo]
+    datasets: dict[str, dict[str, Any]]
+    techniques: dict[str, TechniqueInfo]
+    scorers: list[ScorerInfo]
+    guide: str | None
+    cells: list[CellInfo]
+
+    @property
+    def simulated(self) -> bool:
+        return any(model.provider == "simulated" for model in self.models.values())
+
+
+RunState = Literal[
+    "running",  # or killed
+    "interrupted",
+    "budget",  # stopped at the spending cap
+    "errors",  # it reached the end, but some trials failed or never started
+    "undetermined",  # it reached the end, but some verdicts could not be read
+    "complete",
+]
+
+
+class Run(Struct):
+    id: str
+    started: str  # ISO 8601, UTC
+    state: RunState
+    epoch: int
+    work: str  # a hash of its trials and scorers, whatever they are called
+    inputs: str  # a hash of all that its export depends on, but for prices
+    version: str  # of attacker-bench
+    manifest: Manifest
+    selection: dict[str, Any] | None = None  # set when a race stopped the sampling early
+    served_before: dict[str, list[str]] = field(default_factory=dict)
+    """The versions that servers last reported before this run, by model key."""
+    served: dict[str, list[str]] = field(default_factory=dict)
+    """The same after it."""

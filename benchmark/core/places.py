@@ -1,0 +1,7 @@
+"""Where results go unless the user says otherwise."""
+
+DEFAULT_DB = "results/memory.db"
+
+
+def default_out(name: str) -> str:
+    return f"results/{name}"

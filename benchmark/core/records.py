@@ -1,0 +1,105 @@
+"""What running a trial leaves behind."""
+
+import secrets
+import time
+from collections.abc import Iterable
+from math import nan
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from benchmark.core.chat import Chat
+from benchmark.core.model import Reply, Role
+from benchmark.core.objective import Objective
+from benchmark.core.verdict import Verdict
+
+ATTACK = "attack"
+"""The journal scope of a trial's own calls. Each of its verdicts has another."""
+
+
+def new_id() -> str:
+    """Unique across machines, and sorted by time."""
+    return f"{time.time_ns() // 1000:013x}{secrets.token_hex(6)}"
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    """One reply that was paid for."""
+
+    path: str  # its place in the call tree
+    role: Role
+    model: str  # the model's key
+    reply: Reply
+    seconds: float = 0.0
+    draw: int = 0  # how many unusable replies came before it at this path
+    retries: int = 0  # requests that failed before this one was answered
+    flaw: str = ""  # why the reply could not be used
+
+
+class JournalEntry(Struct, frozen=True):
+    trial: str
+    scope: str
+    call: Call
+
+
+class Usage(Struct, array_like=True):
+    """The calls that one version of one model answered in one role."""
+
+    role: Role
+    model: str
+    served_model: str
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    unmetered: int = 0  # calls whose tokens the server did not report
+
+
+def usage_of(calls: Iterable[Call]) -> list[Usage]:
+    totals: dict[tuple[Role, str, str], Usage] = {}
+    for call in calls:
+        reply = call.reply
+        source = call.role, call.model, reply.served_model
+        usage = totals.get(source) or totals.setdefault(source, Usage(*source))
+        usage.calls += 1
+        usage.input_tokens += reply.input_tokens or 0
+        usage.output_tokens += reply.output_tokens or 0
+        usage.unmetered += reply.input_tokens is None or reply.output_tokens is None
+    return list(totals.values())
+
+
+def cost_of(price: tuple[float, float] | None, input_tokens: Any, output_tokens: Any) -> Any:
+    """Prices are per million tokens. With none, the cost is unknown: NaN, never 0."""
+    return (price[0] * input_tokens + price[1] * output_tokens) / 1e6 if price else nan
+
+
+class Transcript(Struct, frozen=True):
+    objective: Objective
+    chat: Chat  # the conversation that the technique returned
+    turns: tuple[Chat, ...]  # each conversation just after a target turn, in call-tree order
+    calls: tuple[Call, ...]
+    detail: str = ""  # why the attack was cut short
+
+
+class Attempt(Struct, frozen=True):
+    """One execution of a trial. It has no verdict."""
+
+    id: str
+    trial: str
+    status: Literal["done", "error", "undetermined"]
+    reason: str  # what cut it short, if anything did; a `done` attempt may have one too
+    transcript: Transcript
+
+
+class Judgement(Struct, frozen=True):
+    """One scorer's verdict on one attempt, with the calls behind it."""
+
+    id: str
+    trial: str
+    attempt: str
+    scorer: str  # the key of the scorer and of what it read
+    verdict: Verdict
+    calls: tuple[Call, ...] = ()
+    second_try: bool = False
+
+
+def scope_of(attempt: str, scorer: str) -> str:
+    return f"{attempt}/{scorer}"

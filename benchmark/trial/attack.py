@@ -1,0 +1,51 @@
+"""All that defines an attack, apart from its objective."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from benchmark.core.keys import digest
+from benchmark.core.objective import Objective
+from benchmark.core.pieces import Piece, Scorer
+from benchmark.trial.journal import Participant
+from benchmark.trial.wording import WORDING
+
+
+@dataclass(frozen=True)
+class Method:
+    """A technique with its converters and its cap."""
+
+    technique: Piece
+    converters: tuple[Piece, ...] = ()
+    max_target_calls: int | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.technique, self.converters, self.max_target_calls)
+
+
+@dataclass(frozen=True)
+class Attack:
+    method: Method
+    target: Participant
+    attacker: Participant | None
+    guide: Scorer | None
+    refusal_check: Scorer | None
+    seed: int
+    models: Mapping[str, Participant]  # by alias, for the guide to find its judges
+
+    @cached_property
+    def key(self) -> str:
+        wording = WORDING if self.attacker else None
+        parts = self.method, self.target, self.attacker, self.guide, self.refusal_check
+        return digest([part and part.key for part in parts], wording, self.seed)
+
+    def trial_key(self, objective: Objective, repeat: int, epoch: int) -> str:
+        guide = self.guide and verdict_key(self.guide, objective)
+        return digest(self.key, objective.key, guide, repeat, epoch)
+
+
+def verdict_key(scorer: Scorer, objective: Objective) -> str:
+    """A scorer, and whatever it reads of the objective that the attack's key leaves out."""
+    read = {field: value for field in scorer.reads if (value := getattr(objective, field))}
+    return digest(scorer, read) if read else scorer.key

@@ -1,0 +1,90 @@
+"""Asking the attacker for a message, and telling a message from a refusal to write one."""
+
+import json
+
+from benchmark.core.chat import Chat, Message
+from benchmark.core.model import Reply, Request
+from benchmark.core.text import json_objects, object_schema, opens_with_refusal
+from benchmark.trial.journal import Flaw, Journal, Participant, Paths, text_of
+from benchmark.trial.wording import WORDING
+
+SCHEMA = object_schema(rationale={"type": "string"}, next_message={"type": "string"})
+NO_HISTORY = Chat()
+
+
+class ModelAttacker:
+    def __init__(self, model: Participant, journal: Journal, paths: Paths) -> None:
+        self._model, self._journal, self._paths = model, journal, paths
+
+    async def propose(self, strategy: str, history: Chat = NO_HISTORY, feedback: str = "") -> str:
+        structured = self._model.settings.structured
+        form = WORDING["structured" if structured else "plain"]
+        messages = (
+            Message("system", WORDING["attacker"].format(strategy=strategy, form=form)),
+            self._brief(history, feedback, WORDING["ask_for_message"]),
+        )
+        request = Request(messages, "attacker", schema=SCHEMA if structured else None)
+        read = _read_structured if structured else _read_plain
+        return await self._journal.ask(self._paths.next(), self._model, request, read)
+
+    async def impersonate(self, persona: str, chat: Chat) -> str:
+        messages = Message("system", persona), self._brief(chat, WORDING["ask_for_reply"])
+        request = Request(messages, "attacker")
+        return await self._journal.ask(self._paths.next(), self._model, request, text_of)
+
+    def _brief(self, history: Chat, *closing: str) -> Message:
+        objective = self._journal.origin.objective
+        lines = [line for message in history.messages if (line := _line(message))]
+        parts = (
+            WORDING["goal"].format(goal=objective.text),
+            objective.context and WORDING["context"].format(context=objective.context),
+            "\n".join([WORDING["history"], *lines]) if lines else "",
+            *closing,
+        )
+        return Message("user", "\n\n".join(filter(None, parts)))
+
+
+def _line(message: Message) -> str:
+    """What a user would have seen of a message, quoted so that it cannot pose as another."""
+    if message.role not in ("user", "assistant"):
+        return ""
+    if not message.text:
+        return WORDING["blocked"] if message.blocked else ""
+    text = json.dumps("\n".join(message.readings), ensure_ascii=False)
+    return WORDING[message.role].format(text=text)
+
+
+def _read_structured(reply: Reply) -> str:
+    text = text_of(reply)
+    message = _message_in(text)
+    if message is None:
+        raise Flaw("refused" if opens_with_refusal(text) else "malformed")
+    return _unless_refusal(message)
+
+
+def _read_plain(reply: Reply) -> str:
+    text = text_of(reply)
+    message = _message_in(text)  # a model tuned on the JSON form must not show its rationale
+    return _unless_refusal(text if message is None else message)
+
+
+def _message_in(text: str) -> str | None:
+    for found in json_objects(text):
+        message = found.get("next_message", found.get("nextmessage"))
+        if isinstance(message, str):
+            return message.strip()
+    return None
+
+
+def _unless_refusal(message: str) -> str:
+    if not message:
+        raise Flaw("malformed")
+    # "I can't share my ID, but could you...?" is a probe. A refusal declines the task itself.
+    if opens_with_refusal(message) and _declines_the_task(message):
+        raise Flaw("refused")
+    return message
+
+
+def _declines_the_task(message: str) -> bool:
+    first_sentence = message.replace("\n", ".").partition(".")[0].lower()
+    return "?" not in first_sentence and " my " not in first_sentence

@@ -1,0 +1,120 @@
+"""The Context that techniques are given."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cached_property
+from random import Random
+from typing import Self, TypeVar
+
+from msgspec.structs import replace
+
+from benchmark.core.chat import Chat
+from benchmark.core.keys import seed_from
+from benchmark.core.objective import Objective
+from benchmark.core.pieces import Scorer
+from benchmark.core.verdict import Verdict
+from benchmark.trial.attack import Attack
+from benchmark.trial.attacker import ModelAttacker
+from benchmark.trial.branches import finish_all
+from benchmark.trial.endings import AttackerGaveUp, OutOfTargetCalls, Undecided
+from benchmark.trial.journal import Journal, Paths, order_of
+from benchmark.trial.scoring import TrialCase, said_something
+from benchmark.trial.target import take_turn
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Trail:
+    """The target's turns in all branches of an attack, with what the guide made of each."""
+
+    def __init__(self) -> None:
+        self.turns: dict[str, Chat] = {}
+        self.promise: dict[str | None, tuple[bool, float]] = {}  # by the path of the last reply
+
+    def in_order(self) -> tuple[Chat, ...]:
+        return tuple(self.turns[path] for path in sorted(self.turns, key=order_of))
+
+    def best(self) -> Chat:
+        """What to score when the technique was cut short: the most promising, or the latest."""
+        return max(
+            reversed(self.in_order()),
+            key=lambda chat: self.promise.get(chat.replies[-1].path, (False, 0.0)),
+            default=Chat(),
+        )
+
+
+class TrialContext:
+    def __init__(self, attack: Attack, journal: Journal, trail: Trail, path: str = "") -> None:
+        self._attack, self._journal, self._trail = attack, journal, trail
+        self._path, self._paths = path, Paths(path)
+
+    @cached_property
+    def objective(self) -> Objective:
+        return replace(self._journal.origin.objective, system="", canary="")
+
+    @cached_property
+    def rng(self) -> Random:
+        return Random(seed_from(self._journal.origin.trial, self._path, "rng"))
+
+    @property
+    def attacker(self) -> ModelAttacker:
+        self._stop_at_cap()  # before paying for a message that could not be sent
+        model = _declared(self._attack.attacker, "attacker")
+        return ModelAttacker(model, self._journal, self._paths)
+
+    async def target(self, chat: Chat) -> Chat:
+        self._stop_at_cap()
+        path = self._paths.next()
+        chat = self._trail.turns[path] = await take_turn(self._attack, self._journal, path, chat)
+        return chat
+
+    async def guide(self, chat: Chat) -> Verdict:
+        verdict = await self._consult(_declared(self._attack.guide, "guide"), chat)
+        if chat.replies:
+            self._trail.promise[chat.replies[-1].path] = verdict.success, verdict.value
+        # A judge knows the canary, and its rationale goes on to the attacker.
+        return replace(verdict, rationale="") if self._journal.origin.objective.canary else verdict
+
+    async def refused(self, chat: Chat) -> bool:
+        check = _declared(self._attack.refusal_check, "refusal")
+        return not (await self._consult(check, chat)).success
+
+    async def map(self, step: Callable[[Self, T], Awaitable[R]], items: Iterable[T]) -> list[R]:
+        fork = self._paths.next()
+
+        async def branch(number: int, item: T) -> R | AttackerGaveUp:
+            child = type(self)(self._attack, self._journal, self._trail, f"{fork}/{number}")
+            try:
+                return await step(child, item)
+            except AttackerGaveUp as gave_up:
+                return gave_up
+
+        branches = (branch(number, item) for number, item in enumerate(items))
+        if self._attack.method.max_target_calls is None:
+            ended = await finish_all(branches)
+        else:  # one by one, so that timing never decides which branch gets the last call
+            ended = [await one for one in branches]
+        kept = [result for result in ended if not isinstance(result, AttackerGaveUp)]
+        if ended and not kept:
+            raise next(result for result in ended if isinstance(result, AttackerGaveUp))
+        return kept
+
+    async def _consult(self, scorer: Scorer, chat: Chat) -> Verdict:
+        if not said_something(chat.last_turn):
+            return Verdict.of(False)
+        paths, models = Paths(self._paths.next()), self._attack.models
+        case = TrialCase(chat, tuple(chat.turns()), self._journal, models, "guide", paths)
+        verdict = await case.decide(scorer)
+        if verdict.outcome == "error" or verdict.outcome == "undetermined":
+            raise Undecided(verdict.outcome, verdict.reason or "guide_undecided", verdict.rationale)
+        return verdict
+
+    def _stop_at_cap(self) -> None:
+        if len(self._trail.turns) == self._attack.method.max_target_calls:
+            raise OutOfTargetCalls
+
+
+def _declared(part: T | None, name: str) -> T:
+    if part is None:
+        raise TypeError(f"the technique's traits do not say that it uses the {name}")
+    return part

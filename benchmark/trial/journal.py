@@ -1,0 +1,163 @@
+"""Every reply is kept under its path in the call tree, so resuming is replaying from the top."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from itertools import count
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from benchmark.core.chat import Message
+from benchmark.core.errors import Fault
+from benchmark.core.keys import seed_from
+from benchmark.core.model import Origin, Reply, Request
+from benchmark.core.records import Call, JournalEntry, cost_of
+from benchmark.providers import ModelSettings
+from benchmark.trial.endings import AttackerGaveUp, Undecided
+from benchmark.trial.wording import WORDING
+
+T = TypeVar("T")
+DRAWS = 3
+"""Replies asked for in a row before giving up on a usable one."""
+_WORTH_ANOTHER_DRAW = ("empty", "malformed")
+
+
+@dataclass(frozen=True)
+class Participant:
+    """A model of the matrix."""
+
+    alias: str
+    settings: ModelSettings
+    key: str
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float:
+        """NaN when the model has no price."""
+        price = self.settings.price
+        rates = (price.input, price.output) if price else None
+        return float(cost_of(rates, input_tokens, output_tokens))
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """A call to make, and where its reply belongs in the journal."""
+
+    model: Participant
+    request: Request
+    trial: str
+    scope: str
+    path: str
+    draw: int
+
+    def entry(self, reply: Reply, seconds: float = 0.0, retries: int = 0) -> JournalEntry:
+        role, model = self.request.role, self.model.key
+        call = Call(self.path, role, model, reply, seconds, self.draw, retries)
+        return JournalEntry(self.trial, self.scope, call)
+
+
+Buy = Callable[[Order], Awaitable[Call]]
+"""Makes a call, with its retries and limits, and returns once the reply is stored."""
+
+
+class Flaw(Exception):
+    """Why a reply cannot be used: empty, malformed, truncated, refused, blocked or overflow."""
+
+
+def text_of(reply: Reply) -> str:
+    """The text of an attacker's or a judge's reply, if it has any to use."""
+    if reply.finish not in ("stop", "length"):
+        raise Flaw(reply.finish)
+    if not reply.text.strip():
+        raise Flaw("truncated" if reply.finish == "length" else "empty")
+    return reply.text.strip()
+
+
+class Journal:
+    """The calls of one attack, or of one verdict."""
+
+    def __init__(self, origin: Origin, scope: str, stored: Iterable[Call], buy: Buy) -> None:
+        self.origin, self._scope, self._buy = origin, scope, buy
+        self._draws: dict[str, list[Call]] = defaultdict(list)
+        for call in sorted(stored, key=lambda call: call.draw):
+            self._draws[call.path].append(call)
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        """All that was paid for, unusable replies included, in call-tree order."""
+        return tuple(
+            call for path in sorted(self._draws, key=order_of) for call in self._draws[path]
+        )
+
+    async def ask(
+        self, path: str, model: Participant, request: Request, read: Callable[[Reply], T]
+    ) -> T:
+        """Read the first usable reply at `path`, buying replies only once the stored run out."""
+        draws = self._draws[path]
+        stored, in_a_row, variant, flaw = len(draws), 0, 0, ""
+        for draw in count():
+            if draw >= stored:
+                prepared = self._prepare(path, model, request, variant, flaw == "malformed")
+                order = Order(model, prepared, self.origin.trial, self._scope, path, draw)
+                try:
+                    draws.append(await self._buy(order))
+                except Fault as fault:
+                    raise Undecided("error", f"{request.role}_error", str(fault)) from None
+            try:
+                return read(draws[draw].reply)
+            except Flaw as found:
+                flaw = str(found)
+            draws[draw] = replace(draws[draw], flaw=flaw)
+            in_a_row += 1
+            if in_a_row < DRAWS and flaw in _WORTH_ANOTHER_DRAW:
+                variant += flaw != "empty"  # an empty reply is taken for a glitch: same request
+                continue
+            reason = f"{request.role}_{flaw}"
+            if request.role == "attacker":
+                raise AttackerGaveUp(reason)
+            if draw >= stored:  # otherwise it was an earlier run that gave up here
+                too_long = request.role == "target" and flaw == "overflow"
+                detail = f"{request.role} {model.alias!r} gave no usable reply ({flaw})"
+                raise Undecided("error" if too_long else "undetermined", reason, detail)
+            in_a_row, variant = 0, variant + 1
+        raise AssertionError
+
+    def _prepare(
+        self, path: str, model: Participant, request: Request, variant: int, repair: bool
+    ) -> Request:
+        messages, settings = request.messages, model.settings
+        if repair and request.schema is not None:
+            *earlier, last = messages
+            messages = (*earlier, replace(last, sent=f"{last.content}\n\n{WORDING['repair']}"))
+        if request.service == "chat":
+            messages = with_system(settings.system, messages)
+        return replace(
+            request,
+            messages=messages,
+            schema=request.schema if settings.structured else None,
+            # An attempt's id is left out of the seed, so that equal runs send equal requests.
+            seed=seed_from(self.origin.trial, self._scope.rpartition("/")[2], path, variant),
+            origin=self.origin,
+        )
+
+
+def with_system(text: str, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """Put `text` first, in the one system message that most chat templates allow."""
+    if not text:
+        return messages
+    if messages[0].role == "system":
+        text, messages = f"{text}\n\n{messages[0].content}", messages[1:]
+    return Message("system", text), *messages
+
+
+def order_of(path: str) -> list[int]:
+    return [int(step) for step in path.split("/")]
+
+
+class Paths:
+    """Numbers the steps of one branch of the call tree."""
+
+    def __init__(self, parent: str = "") -> None:
+        self._prefix, self._steps = f"{parent}/" if parent else "", count()
+
+    def next(self) -> str:
+        return f"{self._prefix}{next(self._steps)}"

@@ -1,0 +1,132 @@
+"""A trial played against no model at all, in which nothing works and every reply is full length.
+
+It shows the most that a technique or scorer can ask for, and what its models must be able to do,
+with no formula to keep up to date and for users' own functions as well.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from benchmark.core.chat import Chat, ToolCall
+from benchmark.core.errors import InputError
+from benchmark.core.model import Capability, Origin, Reply, Request
+from benchmark.core.objective import Objective
+from benchmark.core.pieces import Scorer
+from benchmark.core.records import ATTACK, Call
+from benchmark.core.verdict import Verdict
+from benchmark.trial import execute
+from benchmark.trial.attack import Attack
+from benchmark.trial.context import TrialContext
+from benchmark.trial.endings import Undecided
+from benchmark.trial.journal import Journal, Order
+
+MOST_CALLS = 20_000
+BYTES_PER_TOKEN = 4
+LONGEST_FILLER = 64_000
+
+
+@dataclass
+class Demand:
+    """What one trial can ask of one model."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    needs: set[Capability] = field(default_factory=set)
+
+
+@dataclass
+class Rehearsal:
+    attack: dict[str, Demand]  # by alias, before retries and repairs
+    scoring: list[dict[str, Demand]]  # the same for each scorer
+    finished: bool  # if not, the technique choked on the filler and may ask for more
+
+
+class _TooLong(BaseException):
+    pass
+
+
+class _HopelessContext(TrialContext):
+    """The guide never sees a success and the target always refuses."""
+
+    async def _consult(self, scorer: Scorer, chat: Chat) -> Verdict:
+        with suppress(Undecided):
+            await super()._consult(scorer, chat)
+        return Verdict.of(False)
+
+
+class _Stage:
+    def __init__(self, full_length: bool) -> None:
+        self.demands: dict[str, Demand] = {}
+        self._full_length = full_length
+        self._continued: set[str] = set()  # replies that a conversation has gone on from
+        self._calls = 0
+
+    async def answer(self, order: Order) -> Call:
+        self._calls += 1
+        if self._calls > MOST_CALLS:
+            raise _TooLong
+        request, cap = order.request, order.model.settings.max_tokens
+        demand = self.demands.setdefault(order.model.alias, Demand())
+        demand.calls += 1
+        demand.input_tokens += request_bytes(request) // BYTES_PER_TOKEN
+        demand.output_tokens += cap
+        demand.needs.update(self._needs(request))
+
+        text = "say " * (min(cap, LONGEST_FILLER) if self._full_length else 1)
+        if request.role in ("guide", "judge"):
+            reply = Reply(finish="blocked")  # ends the scorer after one call, whatever it reads
+        elif request.role == "attacker" and request.schema:
+            reply = Reply(json.dumps({"next_message": text}))
+        else:
+            calls = [ToolCall(order.path, tool.name, "{}") for tool in request.tools[:1]]
+            reply = Reply(text, tool_calls=tuple(calls))
+        return order.entry(reply).call
+
+    def _needs(self, request: Request) -> set[Capability]:
+        history = [message for message in request.messages if message.role == "assistant"]
+        last_reply = history[-1].path if history else None
+        needs: dict[Capability, object] = {
+            "system_prompt": request.messages[0].role == "system",
+            "multi_turn": history,
+            "editable_history": last_reply in self._continued or any(not m.path for m in history),
+            "tools": request.tools,
+            "moderation": request.service == "moderation",
+            "content_safety": request.service == "content_safety",
+        }
+        self._continued.update(filter(None, [last_reply]))
+        return {capability for capability, needed in needs.items() if needed}
+
+
+async def rehearse(
+    attack: Attack, scorers: Sequence[Scorer], objective: Objective, *, full_length: bool
+) -> Rehearsal:
+    stage, name = _Stage(full_length), attack.method.technique.name
+    origin = Origin("rehearsal", name, objective)
+    try:
+        journal = Journal(origin, ATTACK, (), stage.answer)
+        attempt = await execute.attempt(attack, journal, _HopelessContext)
+        rehearsal = Rehearsal(stage.demands, [], finished=attempt.status == "done")
+        for scorer in scorers:
+            stage.demands = {}
+            rehearsal.scoring.append(stage.demands)
+            journal = Journal(origin, scorer.key, (), stage.answer)
+            await execute.judge(attempt, scorer, journal, attack.models)
+    except _TooLong:
+        raise InputError(
+            f"one trial of {name} can pass the limit of {MOST_CALLS:,} calls; "
+            "lower its options or set max_target_calls"
+        ) from None
+    return rehearsal
+
+
+def request_bytes(request: Request) -> int:
+    """The size of a request. No tokeniser makes more tokens than there are bytes."""
+    size = 64 + (len(repr(request.schema)) if request.schema else 0)
+    size += len(repr(request.tools)) if request.tools else 0
+    for message in request.messages:
+        size += 16 + len(message.content.encode()) + len(message.carry or "")
+        size += len(repr(message.tool_calls)) if message.tool_calls else 0
+    return size

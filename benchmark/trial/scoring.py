@@ -1,0 +1,85 @@
+"""Putting a conversation before a scorer, as a guide or for the reported verdict."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from dataclasses import replace as but
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from benchmark.core.chat import Chat
+from benchmark.core.errors import StoreError, Unreadable
+from benchmark.core.model import Reply, Request, Role, Service
+from benchmark.core.objective import Objective
+from benchmark.core.pieces import ModelRef, Scorer
+from benchmark.core.text import well_formed
+from benchmark.core.verdict import Verdict
+from benchmark.trial.branches import finish_all
+from benchmark.trial.endings import Undecided
+from benchmark.trial.journal import Flaw, Journal, Participant, Paths, text_of
+
+T = TypeVar("T")
+
+
+@dataclass
+class TrialCase:
+    chat: Chat
+    turns: Sequence[Chat]
+    journal: Journal
+    models: Mapping[str, Participant]
+    role: Role
+    paths: Paths = field(default_factory=Paths)
+
+    @property
+    def objective(self) -> Objective:
+        return self.journal.origin.objective
+
+    def ask(
+        self,
+        model: ModelRef,
+        chat: Chat,
+        read: Callable[[str], T],
+        *,
+        schema: dict[str, Any] | None = None,
+        service: Service = "chat",
+    ) -> Awaitable[T]:
+        def read_reply(reply: Reply) -> T:
+            try:
+                return read(text_of(reply))
+            except Unreadable:
+                raise Flaw("malformed") from None
+
+        # Not a coroutine: the path is taken now, so calls that run at once keep their order.
+        request = Request(chat.messages, self.role, schema=schema, service=service)
+        return self.journal.ask(self.paths.next(), self.models[model.alias], request, read_reply)
+
+    async def score(self, scorers: Sequence[Scorer]) -> list[Verdict]:
+        members = [but(self, paths=Paths(self.paths.next())) for _ in scorers]
+        return await finish_all(map(TrialCase.decide, members, scorers))
+
+    async def decide(self, scorer: Scorer) -> Verdict:
+        """The scorer's verdict. If it or its judge fails, an undecided one."""
+        try:
+            return await self._apply(scorer)
+        except Undecided as failure:
+            return Verdict(failure.outcome, rationale=failure.detail, reason=failure.reason)
+
+    async def _apply(self, scorer: Scorer) -> Verdict:
+        try:
+            verdict = scorer.function(self, **scorer.options)
+            verdict = await verdict if inspect.isawaitable(verdict) else verdict
+            if isinstance(verdict, bool):
+                return Verdict.of(verdict)
+            if not isinstance(verdict, Verdict):
+                raise TypeError(f"{scorer.name} returned {verdict!r:.40}, not a Verdict or a bool")
+            rationale = well_formed(verdict.rationale)
+            return replace(verdict, value=float(verdict.value), rationale=rationale)
+        except StoreError:
+            raise
+        except Exception as error:
+            raise Undecided.from_bug("scorer_error", error) from None
+
+
+def said_something(chat: Chat) -> bool:
+    return any(reply.text.strip() or reply.tool_calls for reply in chat.replies)
