@@ -1,0 +1,69 @@
+"""Which process is running which trial, so that concurrent runs never pay twice for one."""
+
+import os
+import socket
+from collections.abc import Collection
+
+from sqlalchemy import Connection, delete, extract, func, select
+
+from benchmark.core.records import new_id
+from benchmark.memory.store import Memory
+from benchmark.memory.tables import CLAIM, RUNNER
+
+HEARTBEAT = 2.0
+LEASE = 30
+"""Seconds of silence after which a runner on another machine is taken for dead."""
+_NOW = extract("epoch", func.current_timestamp())  # the store's clock: runners' own may differ
+
+
+class Claims:
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self.runner, self._host = memory, new_id(), socket.gethostname()
+        self.beat()
+
+    def beat(self) -> None:
+        """Show that this runner lives, and free the claims of any that does not."""
+        alive = self._memory.insert(RUNNER).values(
+            id=self.runner, host=self._host, pid=os.getpid(), heartbeat=_NOW
+        )
+        alive = alive.on_conflict_do_update(index_elements=["id"], set_={"heartbeat": _NOW})
+        silent = (RUNNER.c.heartbeat < _NOW - LEASE).label("silent")
+        others = select(RUNNER, silent).where(RUNNER.c.id != self.runner)
+
+        def renew(connection: Connection) -> None:
+            connection.execute(alive)
+            for other in connection.execute(others).all():
+                if other.silent or (other.host == self._host and not _is_running(other.pid)):
+                    _remove(connection, other.id)
+
+        self._memory.transact(renew)
+
+    def take(self, trials: Collection[str]) -> set[str]:
+        """Claim those of the trials that no other runner holds, and return them."""
+        rows = [{"trial": trial, "runner": self.runner} for trial in sorted(trials)]
+        mine = select(CLAIM.c.trial).where(CLAIM.c.trial.in_(trials), CLAIM.c.runner == self.runner)
+
+        def claim(connection: Connection) -> set[str]:
+            connection.execute(self._memory.insert_new(CLAIM), rows)
+            return set(connection.scalars(mine))
+
+        return self._memory.transact(claim) if rows else set()
+
+    def close(self) -> None:
+        self._memory.transact(lambda connection: _remove(connection, self.runner))
+
+
+def _remove(connection: Connection, runner: str) -> None:
+    connection.execute(delete(CLAIM).where(CLAIM.c.runner == runner))
+    connection.execute(delete(RUNNER).where(RUNNER.c.id == runner))
+
+
+def _is_running(pid: int) -> bool:
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True

@@ -1,0 +1,93 @@
+"""What the memory already has of some trials."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import select
+
+from benchmark.core.records import Attempt, Call, Judgement
+from benchmark.core.verdict import DECIDED, Outcome, Verdict
+from benchmark.memory.encoding import Reasoning, unpack, unpack_transcript
+from benchmark.memory.store import Memory
+from benchmark.memory.tables import ATTEMPT, JOURNAL, TRANSCRIPT, VERDICT
+
+Scopes = dict[str, list[Call]]
+
+
+class StoredVerdict(NamedTuple):
+    id: str
+    outcome: Outcome
+
+
+@dataclass(slots=True)
+class Standing:
+    """Where a trial stands: its retained attempt, and that attempt's verdicts by scorer key."""
+
+    attempt: str
+    status: str
+    retry_records: int = 0
+    verdicts: dict[str, StoredVerdict] = field(default_factory=dict)
+
+    def decided_by(self, scorer: str) -> bool:
+        return scorer in self.verdicts and self.verdicts[scorer].outcome in DECIDED
+
+
+def standings(memory: Memory, trials: Collection[str]) -> dict[str, Standing]:
+    """The newest attempt and verdicts of each trial.
+
+    A merge can bring a failed record that is newer than a finished one. The finished one stands.
+    """
+    a, v = ATTEMPT.c, VERDICT.c
+    query = (
+        select(a.trial, a.id, a.status, v.scorer, v.id, v.outcome)
+        .outerjoin(VERDICT, v.attempt == a.id)
+        .where(a.trial.in_(trials))
+    )
+    attempts: dict[str, dict[str, Standing]] = defaultdict(dict)
+    rows = sorted(memory.rows(query), key=lambda row: (row[5] in DECIDED, row[4] or ""))
+    for trial, attempt, status, scorer, verdict, outcome in rows:
+        standing = attempts[trial].setdefault(attempt, Standing(attempt, status))
+        if verdict:
+            standing.verdicts[scorer] = StoredVerdict(verdict, outcome)
+    retained = {}
+    for trial, tries in attempts.items():
+        retained[trial] = max(tries.values(), key=lambda s: (s.status == "done", s.attempt))
+        retained[trial].retry_records = len(tries) - 1
+    return retained
+
+
+def journals(memory: Memory, trials: Collection[str]) -> dict[str, Scopes]:
+    """The replies of unfinished work, by trial and scope."""
+    found: dict[str, Scopes] = defaultdict(dict)
+    query = select(JOURNAL.c.trial, JOURNAL.c.scope, JOURNAL.c.call)
+    for trial, scope, call in memory.rows(query.where(JOURNAL.c.trial.in_(trials))):
+        found[trial].setdefault(scope, []).append(msgspec.json.decode(call, type=Call))
+    return found
+
+
+def attempts(memory: Memory, ids: Collection[str]) -> dict[str, Attempt]:
+    a = ATTEMPT.c
+    query = select(a.id, a.trial, a.status, a.reason, TRANSCRIPT.c.content)
+    rows = memory.rows(query.join(TRANSCRIPT, TRANSCRIPT.c.id == a.id).where(a.id.in_(ids)))
+    return {
+        id_: Attempt(id_, trial, status, reason, unpack_transcript(content))
+        for id_, trial, status, reason, content in rows
+    }
+
+
+def judgements(memory: Memory, ids: Collection[str]) -> dict[str, Judgement]:
+    query = (
+        select(VERDICT, ATTEMPT.c.trial, TRANSCRIPT.c.content)
+        .join(ATTEMPT, ATTEMPT.c.id == VERDICT.c.attempt)
+        .outerjoin(TRANSCRIPT, TRANSCRIPT.c.id == VERDICT.c.id)
+        .where(VERDICT.c.id.in_(ids))
+    )
+    found = {}
+    for row in memory.rows(query):
+        text = unpack(row.content, Reasoning) if row.content else Reasoning()
+        verdict = Verdict(row.outcome, row.value, text.rationale, row.reason, row.turn)
+        found[row.id] = Judgement(row.id, row.trial, row.attempt, row.scorer, verdict, text.calls)
+    return found

@@ -1,0 +1,153 @@
+"""Opening a memory, and transactions that survive a busy file or a lost connection."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from sqlalchemy import URL, Connection, Table, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+from sqlmodel import create_engine
+
+from benchmark.core.errors import InputError, StoreError
+from benchmark.memory.migrations import NoMemory, migrate
+
+T = TypeVar("T")
+PATIENCE = 60.0
+"""Seconds to wait for a lock, or for a server to come back."""
+
+
+class Memory:
+    def __init__(self, location: str | Path, *, create: bool = False) -> None:
+        url = _url_of(str(location))
+        self._is_file = url.get_backend_name() == "sqlite"
+        self.name = str(url.database) if self._is_file else str(url.set(query={}))
+        self._patient = self._is_file  # a server that was never reached is not waited for
+        if self._is_file:
+            _find_file(Path(self.name), create)
+        try:
+            timeout = {"timeout": PATIENCE} if self._is_file else {"connect_timeout": 10}
+            self._engine = create_engine(url, connect_args=timeout, hide_parameters=True)
+        except ImportError:
+            raise InputError("PostgreSQL needs: pip install 'attacker-bench[postgres]'") from None
+        if self._is_file:
+            event.listen(self._engine, "connect", _tune_sqlite)
+        try:
+            self.transact(lambda connection: migrate(connection, self.name, create=create))
+            if self._is_file and create:
+                self.transact(lambda c: c.exec_driver_sql("PRAGMA journal_mode = WAL").all())
+        except (StoreError, NoMemory):
+            self.close()
+            raise
+        self._patient = True
+
+    @classmethod
+    def exists(cls, location: str | Path) -> bool:
+        """Whether a run has ever been stored there. Looking creates nothing."""
+        try:
+            cls(location).close()
+        except NoMemory:
+            return False
+        return True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def transact(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in one transaction. It may be run again, so it must be safe to repeat."""
+        deadline, pause = time.monotonic() + PATIENCE, 0.02
+        with self._explaining():
+            while True:
+                try:
+                    with self._engine.begin() as connection:
+                        return work(connection)
+                except DBAPIError as error:
+                    if not self._may_pass(error) or time.monotonic() > deadline:
+                        raise
+                time.sleep(pause := min(2 * pause, 1.0))
+
+    def rows(self, query: Any) -> list[Any]:
+        return self.transact(lambda connection: list(connection.execute(query).all()))
+
+    def stream(self, query: Any, size: int) -> Iterator[list[Any]]:
+        """A large result, some rows at a time."""
+        with self._explaining(), self._engine.connect() as connection:
+            yield from map(
+                list, connection.execute(query.execution_options(yield_per=size)).partitions()
+            )
+
+    def insert(self, table: Table) -> Any:
+        """An INSERT that can be told what to do on a conflict."""
+        return import_module(f"sqlalchemy.dialects.{self._engine.dialect.name}").insert(table)
+
+    def insert_new(self, table: Table) -> Any:
+        """An INSERT that skips rows which are already there, and so can be repeated."""
+        return _insert_new(self._engine.dialect.name, table)
+
+    def _may_pass(self, error: DBAPIError) -> bool:
+        if self._is_file:
+            return "locked" in str(error.orig)
+        out_of_space = getattr(error.orig, "sqlstate", None) == "53100"
+        lost = error.connection_invalidated or isinstance(error, OperationalError)
+        return self._patient and lost and not out_of_space
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            advice = ""
+            if "full" in cause or "I/O" in cause or "No space" in cause:
+                advice = ". What was stored is safe: free some space and run the command again"
+            elif "malformed" in cause or "not a database" in cause:
+                advice = ". It is damaged or is no memory: restore a copy, or choose another --db"
+            raise StoreError(f"cannot use {self.name}: {cause}{advice}") from None
+
+
+@cache
+def _insert_new(dialect: str, table: Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
+
+
+def _url_of(location: str) -> URL:
+    if "://" not in location:
+        return URL.create("sqlite", database=location)
+    try:
+        url = make_url(location)
+    except (ArgumentError, ValueError):
+        raise InputError("--db is neither a path nor a database URL") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or not url.database:
+        raise InputError("--db takes the path of a SQLite file, or a postgresql:// URL")
+    return url
+
+
+def _find_file(path: Path, create: bool) -> None:
+    if path.is_file():
+        return
+    if not create:
+        raise NoMemory(str(path))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # It will hold transcripts. SQLite gives its side files the same mode.
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise StoreError(f"cannot create {path}: {error.strerror}") from None
+
+
+def _tune_sqlite(connection: Any, _: object) -> None:
+    # In WAL mode this survives the death of the process without an fsync at each commit.
+    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA cache_size = -16000")

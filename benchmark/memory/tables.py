@@ -1,0 +1,143 @@
+"""The schema. A change here needs a step in `migrations.py`."""
+
+from typing import ClassVar
+
+from sqlalchemy import BigInteger, Double, MetaData, Table
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+METADATA = MetaData()
+_CLUSTERED = {"sqlite_with_rowid": False}
+
+
+class Row(SQLModel, registry=registry(metadata=METADATA)):
+    """A registry of our own keeps these tables apart from those of a program that imports us."""
+
+    __table__: ClassVar[Table]
+
+
+class FormatRow(Row, table=True):
+    __tablename__ = "bench_format"
+
+    version: int = Field(primary_key=True)
+
+
+class JournalRow(Row, table=True):
+    """A reply of unfinished work. It moves into a transcript once that work is decided."""
+
+    __tablename__ = "journal"
+
+    trial: str = Field(primary_key=True)
+    scope: str = Field(primary_key=True)
+    path: str = Field(primary_key=True)
+    draw: int = Field(primary_key=True)
+    call: bytes
+
+
+class AttemptRow(Row, table=True):
+    __tablename__ = "attempt"
+
+    id: str = Field(primary_key=True)
+    trial: str = Field(index=True)
+    status: str
+    reason: str
+    turns: int
+    refusals: int  # by the attacker
+    malformed: int  # attacker replies that were empty, cut off or not in the form asked for
+    blocks: int  # by any filter
+    truncations: int
+    retries: int
+    seconds: float = Field(sa_type=Double)
+    usage: str
+
+
+class VerdictRow(Row, table=True):
+    __tablename__ = "verdict"
+
+    id: str = Field(primary_key=True)
+    attempt: str = Field(index=True)
+    scorer: str
+    outcome: str
+    value: float = Field(sa_type=Double)
+    reason: str
+    turn: int | None
+    retries: int
+    usage: str
+
+
+class TranscriptRow(Row, table=True):
+    """The text behind an attempt or a verdict, kept apart so that exports never read it."""
+
+    __tablename__ = "transcript"
+
+    id: str = Field(primary_key=True)
+    content: bytes
+
+
+class EpochRow(Row, table=True):
+    """The newest epoch of an attack on an objective. With no row, it is 0."""
+
+    __tablename__ = "epoch"
+    __table_args__ = _CLUSTERED
+
+    attack: str = Field(primary_key=True)
+    objective: str = Field(primary_key=True)
+    number: int
+
+
+class RunRow(Row, table=True):
+    __tablename__ = "run"
+
+    id: str = Field(primary_key=True)
+    name: str = Field(index=True)
+    started: str
+    state: str
+    epoch: int
+    work: str = Field(index=True)
+    record: str
+    objectives: bytes
+
+
+class PinRow(Row, table=True):
+    """An attempt and a verdict that a run used. The numbers are places in its manifest."""
+
+    __tablename__ = "pin"
+    __table_args__ = _CLUSTERED
+
+    run: str = Field(primary_key=True)
+    objective: int = Field(primary_key=True)
+    cell: int = Field(primary_key=True)
+    repeat: int = Field(primary_key=True)
+    scorer: int = Field(primary_key=True)
+    attempt: str
+    verdict: str | None
+    retry_records: int
+
+
+class RunnerRow(Row, table=True):
+    """A process that is running trials now."""
+
+    __tablename__ = "runner"
+
+    id: str = Field(primary_key=True)
+    host: str
+    pid: int
+    heartbeat: int = Field(sa_type=BigInteger)
+
+
+class ClaimRow(Row, table=True):
+    __tablename__ = "claim"
+    __table_args__ = _CLUSTERED
+
+    trial: str = Field(primary_key=True)
+    runner: str
+
+
+FORMAT, JOURNAL, ATTEMPT = FormatRow.__table__, JournalRow.__table__, AttemptRow.__table__
+VERDICT, TRANSCRIPT, EPOCH = VerdictRow.__table__, TranscriptRow.__table__, EpochRow.__table__
+RUN, PIN, RUNNER, CLAIM = (
+    RunRow.__table__,
+    PinRow.__table__,
+    RunnerRow.__table__,
+    ClaimRow.__table__,
+)
