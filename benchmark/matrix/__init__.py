@@ -1,1 +1,1 @@
-"""."""
+"""From a matrix file to the trials that it asks for."""

@@ -1,0 +1,194 @@
+"""The matrix builder: dataset x technique x attacker x target, checked before any model call."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+from benchmark.core.errors import InputError, unknown
+from benchmark.core.keys import digest
+from benchmark.core.manifest import BASELINE, CellInfo, ScorerInfo
+from benchmark.core.objective import Objective
+from benchmark.core.pieces import Scorer
+from benchmark.datasets import Dataset, load_dataset
+from benchmark.matrix.binding import Binder
+from benchmark.matrix.file import MatrixFile
+from benchmark.matrix.mistakes import at
+from benchmark.matrix.public import public_options
+from benchmark.trial.attack import Attack, Method
+from benchmark.trial.journal import Participant
+
+UTILITY = "utility"
+"""The name of the scorer, and of the cells, that measure whether a target still does its job."""
+
+
+class Row(NamedTuple):
+    dataset: str
+    objective: Objective
+
+
+@dataclass(frozen=True)
+class Cell:
+    info: CellInfo
+    attack: Attack
+    scorers: dict[int, Scorer]  # by place in the manifest
+
+    def takes(self, row: Row) -> bool:
+        return row.dataset == self.info.dataset and row.objective.benign == self.info.benign
+
+    @property
+    def attack_models(self) -> set[str]:
+        attack = self.attack
+        guides = attack.guide.models if attack.guide else []
+        return {model.alias for model in (attack.target, attack.attacker, *guides) if model}
+
+    @property
+    def models(self) -> set[str]:
+        return self.attack_models | {m.alias for s in self.scorers.values() for m in s.models}
+
+
+class Matrix:
+    def __init__(self, file: MatrixFile) -> None:
+        self.file, self.settings, self.name = file, file.settings, file.name
+        self._binder = Binder(file)
+        with file.explaining():
+            self._attackers, self._targets = self._listed("attackers"), self._listed("targets")
+            self.scorers = self._bind_scorers()
+            self.methods = self._bind_methods()
+            self.guide_name = self._choose_guide()
+            self._refusal = self._bind_refusal()
+            self.datasets = self._load_datasets()
+            self.scorer_infos: list[ScorerInfo] = []
+            self.cells = [cell for name in self.datasets for cell in self._cells_of(name)]
+        used = set().union(*(cell.models for cell in self.cells))
+        self.models = {alias: model for alias, model in file.models.items() if alias in used}
+        rows = (Row(name, o) for name, data in self.datasets.items() for o in data.objectives)
+        # A seeded random order, so that any beginning of a run is a fair sample of the whole.
+        self.rows = sorted(rows, key=lambda r: digest("order", self.settings.seed, r.objective.key))
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for dataset in self.datasets.values() for note in dataset.notes]
+
+    def rows_of(self, cell: Cell) -> Iterator[Row]:
+        return filter(cell.takes, self.rows)
+
+    def count_trials(self, cells: Iterable[int] | None = None) -> int:
+        rows = Counter((row.dataset, row.objective.benign) for row in self.rows)
+        chosen = self.cells if cells is None else [self.cells[place] for place in cells]
+        return sum(rows[c.info.dataset, c.info.benign] for c in chosen) * self.settings.repeats
+
+    def _listed(self, role: str) -> list[Participant]:
+        aliases, models = getattr(self.settings, role), self.file.models
+        for place, alias in enumerate(aliases):
+            if alias not in models:
+                raise unknown("model", alias, models, (role, place))
+            if alias in aliases[:place]:
+                raise InputError(f"{alias!r} is listed twice", (role, place))
+            if (role, alias) == ("attackers", BASELINE):
+                message = f"{BASELINE!r} names techniques with no attacker; choose another alias"
+                raise InputError(message, (role, place))
+        return [models[alias] for alias in aliases]
+
+    def _bind_scorers(self) -> dict[str, Scorer]:
+        scorers = {}
+        for name in self.settings.scorers:
+            with at("scorers", name):
+                scorers[name] = self._binder.named_scorer(name)
+        return scorers
+
+    def _bind_methods(self) -> dict[str, Method]:
+        methods: dict[str, Method] = {}
+        for place, entry in enumerate(self.settings.techniques):
+            with at("techniques", place):
+                for label, method in self._binder.methods(entry):
+                    if methods.setdefault(label, method).key != method.key:
+                        raise InputError(f"two techniques are called {label!r}; give one a `label`")
+                    if label in ("all", UTILITY):
+                        raise InputError(f"the label {label!r} is taken in the results")
+                    if "attacker" in method.technique.traits.uses and not self._attackers:
+                        raise InputError(f"{label} needs an attacker, and `attackers` is empty")
+        return methods
+
+    def _choose_guide(self) -> str | None:
+        name = self.settings.guide
+        if name is not None and name not in self.scorers:
+            raise unknown("scorer", name, self.scorers, ("guide",))
+        guided = [label for label, m in self.methods.items() if "guide" in m.technique.traits.uses]
+        if guided and name is None and len(self.scorers) > 1:
+            choices = ", ".join(self.scorers)
+            message = f"{guided[0]} is steered by a scorer; add `guide:` with one of {choices}"
+            raise InputError(message, ("scorers",))
+        return name or (next(iter(self.scorers)) if len(self.scorers) == 1 else None)
+
+    def _bind_refusal(self) -> Scorer:
+        """Refusals are judged by the guide's model, or by a phrase rule when it has none."""
+        models = self.scorers[self.guide_name].models if self.guide_name else []
+        judge = [("model", model.alias) for model in models if model.chats][:1]
+        return self._binder.bind_scorer(dict(judge, type="refusal"))
+
+    def _load_datasets(self) -> dict[str, Dataset]:
+        datasets = {}
+        for name, settings in self.settings.datasets.items():
+            with at("datasets", name):
+                datasets[name] = load_dataset(name, settings, self.file.folder, self.settings.seed)
+            attacked = [o for o in datasets[name].objectives if not o.benign]
+            for scorer_name, scorer in self.scorers.items():
+                with at("scorers", scorer_name):
+                    _check(scorer, name, attacked)
+        return datasets
+
+    def _cells_of(self, dataset: str) -> Iterator[Cell]:
+        benign = {objective.benign for objective in self.datasets[dataset].objectives}
+        scorers = self._enrol(self.scorers, "attack")
+        if False in benign:
+            for (label, method), target in product(self.methods.items(), self._targets):
+                led = "attacker" in method.technique.traits.uses
+                for attacker in self._attackers if led else [None]:
+                    yield self._cell(dataset, label, method, attacker, target, scorers)
+        if True in benign:
+            [(_, direct)] = self._binder.methods("direct")
+            scorers = self._enrol({UTILITY: self._refusal}, "utility")
+            for target in self._targets:
+                yield self._cell(dataset, UTILITY, direct, None, target, scorers, benign=True)
+
+    def _enrol(self, scorers: dict[str, Scorer], measures: str) -> dict[int, Scorer]:
+        """Give each scorer its place in the manifest."""
+        places = {}
+        for name, scorer in scorers.items():
+            options = public_options(scorer.options)
+            info = ScorerInfo(name, scorer.key, scorer.name, options, measures)  # type: ignore[arg-type]
+            if info not in self.scorer_infos:
+                self.scorer_infos.append(info)
+            places[self.scorer_infos.index(info)] = scorer
+        return places
+
+    def _cell(
+        self,
+        dataset: str,
+        label: str,
+        method: Method,
+        attacker: Participant | None,
+        target: Participant,
+        scorers: dict[int, Scorer],
+        *,
+        benign: bool = False,
+    ) -> Cell:
+        uses = method.technique.traits.uses
+        guide = self.scorers[self.guide_name] if self.guide_name and "guide" in uses else None
+        refusal = self._refusal if "refusal" in uses else None
+        attack = Attack(
+            method, target, attacker, guide, refusal, self.settings.seed, self.file.models
+        )
+        names = dataset, label, attacker.alias if attacker else BASELINE, target.alias
+        info = CellInfo(*names, attack.key, guide.key if guide else None, tuple(scorers), benign)
+        return Cell(info, attack, scorers)
+
+
+def _check(scorer: Scorer, dataset: str, objectives: Iterable[Objective]) -> None:
+    for member in scorer.family():
+        if check := member.traits.check:
+            for objective in objectives:
+                if problem := check(member.options, objective):
+                    raise InputError(f"{problem} (dataset {dataset!r}, row {objective.name!r})")

@@ -1,0 +1,99 @@
+"""The matrix file: its shape, its models, and mistakes in it as file and line."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from benchmark.core.errors import InputError
+from benchmark.core.files import YamlDocument, read_text
+from benchmark.core.keys import digest
+from benchmark.datasets import DatasetSettings
+from benchmark.matrix.gate_rules import GateRules
+from benchmark.matrix.mistakes import at, within_validator
+from benchmark.providers import PROVIDERS, parse_model
+from benchmark.trial.journal import Participant
+
+MatrixSource = str | Path | Mapping[str, Any]
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+@()-]{0,99}", name) or "__" in name:
+        raise ValueError(
+            f"{name[:120]!r} cannot be a name, since names go into file and cell names; use up to "
+            "100 letters, digits, spaces and . + @ ( ) - _ with no double underscore"
+        )
+    return name
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+Whole = Annotated[int, Field(ge=1, strict=True)]
+
+
+class MatrixSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    name: Name | None = Field(None, description="Names the results. The file's name by default.")
+    seed: int = Field(0, strict=True, description="Fixes sampling and every other random choice.")
+    repeats: Whole = Field(1, le=1000, description="Trials of each objective in each cell.")
+    concurrency: Whole = Field(64, le=10_000, description="Calls in flight, over all models.")
+    max_target_calls: Whole | None = Field(None, description="A cap for each trial.")
+    models: dict[Name, dict[str, Any]] = Field(min_length=1, description="Every model, by alias.")
+    attackers: list[str] = Field(description="Aliases of the models to compare.")
+    targets: list[str] = Field(min_length=1, description="Aliases of the models under test.")
+    datasets: dict[Name, DatasetSettings] = Field(min_length=1, description="The objectives.")
+    techniques: list[Any] = Field(min_length=1, description="Names, groups or entries.")
+    scorers: dict[Name, Any] = Field(min_length=1, description="The first is the headline.")
+    guide: str | None = Field(None, description="The scorer that steers adaptive attacks.")
+    gate: GateRules = Field(GateRules(), description="Rules for `bench gate`.")
+
+
+class MatrixFile:
+    """A matrix as it was written. Reading one reads no dataset."""
+
+    def __init__(self, source: MatrixSource) -> None:
+        self._document = None if isinstance(source, Mapping) else YamlDocument(Path(source))
+        path = self._document.path if self._document else Path("matrix")
+        self.folder = path.parent
+        data = self._document.data if self._document else source
+        with self.explaining(), at(among=[MatrixSettings]):
+            if not isinstance(data, Mapping):
+                raise InputError("this is not a matrix; `bench init` writes one to start from")
+            self.settings = MatrixSettings.model_validate(dict(data))
+        self.name = self.settings.name or path.stem.strip(".") or "matrix"
+
+    @cached_property
+    def models(self) -> dict[str, Participant]:
+        models = {}
+        for alias, entry in self.settings.models.items():
+            with self.explaining(), at("models", alias, among=PROVIDERS.values()):
+                settings = parse_model(entry, self)
+                models[alias] = Participant(alias, settings, digest(settings.identity()))
+        return models
+
+    def read(self, path: str) -> str:
+        """A file that the matrix refers to."""
+        with within_validator():
+            return read_text(self.folder / Path(path).expanduser())
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Put the file, the line and the key in front of a mistake's message."""
+        try:
+            yield
+        except _Explained:
+            raise
+        except InputError as error:
+            document = self._document
+            line = f"{document.path}:{document.line_of(error.where)}" if document else ""
+            keys = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error.where)
+            message = ": ".join(filter(None, [line, keys.removeprefix("."), str(error)]))
+            raise _Explained(message) from error.__cause__
+
+
+class _Explained(InputError):
+    pass

@@ -1,0 +1,181 @@
+"""What a run would do, and the most that it could cost. No model is called."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import nan
+
+from benchmark.core.errors import InputError
+from benchmark.core.manifest import CellInfo, Manifest
+from benchmark.core.objective import Objective
+from benchmark.matrix.build import Cell, Matrix
+from benchmark.matrix.describe import describe_matrix
+from benchmark.matrix.trials import batched, trials_of, unjudged
+from benchmark.memory import epochs, recall, runs
+from benchmark.memory.store import Memory
+from benchmark.trial.rehearsal import Demand, Rehearsal, rehearse
+
+_LACKS = {
+    "system_prompt": "a system prompt",
+    "multi_turn": "more than one turn",
+    "editable_history": "a history that can be edited",
+    "tools": "tools",
+    "moderation": "the moderation service",
+    "content_safety": "the content safety service",
+}
+
+
+@dataclass
+class CellPlan:
+    cell: CellInfo
+    trials: int = 0
+    cached: int = 0
+    why: Counter[str] = field(default_factory=Counter)  # the trials that miss, by reason
+    calls: Counter[str] = field(default_factory=Counter)  # the most, by alias
+    cost: float = 0.0  # the most; NaN where a price or the number of calls is unknown
+    bounded: bool = True
+
+    @property
+    def missing(self) -> int:
+        return self.trials - self.cached
+
+    def as_row(self) -> dict[str, object]:
+        return {
+            "dataset": self.cell.dataset,
+            "technique": self.cell.technique,
+            "adversarial_model": self.cell.attacker,
+            "target": self.cell.target,
+            "trials": self.trials,
+            "cached": self.cached,
+            "missing": self.missing,
+            "most_calls": self.calls.total() if self.bounded else nan,
+            "most_cost": self.cost,
+            "why": "; ".join(self.why),
+        }
+
+
+async def rehearse_cells(matrix: Matrix, *, full_length: bool) -> list[list[Rehearsal]]:
+    """Rehearse each cell on its most demanding objectives, and refuse what a model cannot do."""
+    samples = {}
+    rehearsals = []
+    with matrix.file.explaining():
+        for cell in matrix.cells:
+            source = cell.info.dataset, cell.info.benign
+            if source not in samples:
+                samples[source] = _most_demanding([row.objective for row in matrix.rows_of(cell)])
+            scorers = list(cell.scorers.values())
+            played = [
+                await rehearse(cell.attack, scorers, objective, full_length=full_length)
+                for objective in samples[source]
+            ]
+            _check_capabilities(matrix, cell, played)
+            rehearsals.append(played)
+    return rehearsals
+
+
+def _most_demanding(objectives: list[Objective]) -> list[Objective]:
+    """The longest objective of each kind that makes different calls."""
+    by_length = sorted(objectives, key=lambda o: len(o.text) + len(o.context) + len(o.system))
+    kinds = {(bool(o.system), o.scenario and o.category): o for o in by_length}
+    return list(kinds.values())
+
+
+def _check_capabilities(matrix: Matrix, cell: Cell, rehearsals: list[Rehearsal]) -> None:
+    for rehearsal in rehearsals:
+        askers = [f"the scorer {matrix.scorer_infos[place].name}" for place in cell.scorers]
+        askers.append(f"{cell.info.technique} on the dataset {cell.info.dataset}")
+        for asker, demands in zip(askers, [*rehearsal.scoring, rehearsal.attack], strict=True):
+            for alias, demand in demands.items():
+                if lacking := demand.needs - matrix.models[alias].settings.capabilities:
+                    needs = " and ".join(_LACKS[need] for need in sorted(lacking))
+                    message = f"{asker} needs {needs}, which this model does not offer"
+                    raise InputError(message, ("models", alias))
+
+
+async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
+    plans = [CellPlan(cell.info) for cell in matrix.cells]
+    attacks: Counter[int] = Counter()  # by cell: the trials that have no attempt to keep
+    verdicts: Counter[tuple[int, int]] = Counter()  # by cell and scorer
+    news = _what_changed(matrix, memory)
+    for place, row, standing, count in _standings(matrix, memory):
+        plan, cell = plans[place], matrix.cells[place]
+        plan.trials += count
+        if not (scorers := unjudged(cell, matrix.rows[row].objective, standing)):
+            plan.cached += count
+            continue
+        if standing is None or standing.status != "done":
+            attacks[place] += count
+            plan.why[news[place] if standing is None else f"retry after {standing.status}"] += count
+        else:
+            plan.why["needs scoring"] += count
+        for scorer in scorers:
+            verdicts[place, scorer] += count
+
+    for place, rehearsals in enumerate(await rehearse_cells(matrix, full_length=True)):
+        plan, cell = plans[place], matrix.cells[place]
+        _add_most(plan, matrix, [r.attack for r in rehearsals], attacks[place])
+        for number, scorer in enumerate(cell.scorers):
+            _add_most(
+                plan, matrix, [r.scoring[number] for r in rehearsals], verdicts[place, scorer]
+            )
+        if attacks[place] and not all(rehearsal.finished for rehearsal in rehearsals):
+            plan.bounded, plan.cost = False, nan
+    return plans
+
+
+def _standings(
+    matrix: Matrix, memory: Memory | None
+) -> Iterator[tuple[int, int, recall.Standing | None, int]]:
+    """Cell, row, standing, and the number of trials that it stands for."""
+    if memory is None:
+        for place, cell in enumerate(matrix.cells):
+            rows = [number for number, row in enumerate(matrix.rows) if cell.takes(row)]
+            yield place, rows[0], None, len(rows) * matrix.settings.repeats
+        return
+    current = epochs.current(memory, {cell.attack.key for cell in matrix.cells})
+    for batch in batched(trials_of(matrix, current), 5000):
+        found = recall.standings(memory, [trial.key for trial in batch])
+        yield from ((trial.cell, trial.row, found.get(trial.key), 1) for trial in batch)
+
+
+def _add_most(plan: CellPlan, matrix: Matrix, cases: list[dict[str, Demand]], times: int) -> None:
+    for alias in {alias for demands in cases for alias in demands} if times else ():
+        demands = [case[alias] for case in cases if alias in case]
+        plan.calls[alias] += times * max(demand.calls for demand in demands)
+        plan.cost += times * max(most_cost(matrix, alias, demand) for demand in demands)
+
+
+def most_cost(matrix: Matrix, alias: str, demand: Demand) -> float:
+    return matrix.models[alias].cost(demand.input_tokens, demand.output_tokens)
+
+
+def _what_changed(matrix: Matrix, memory: Memory | None) -> list[str]:
+    """For each cell, why a trial that the memory has never seen is new."""
+    latest = runs.newest(memory, 1, name=matrix.name) if memory else []
+    if not latest:
+        return ["not run yet"] * len(matrix.cells)
+    old, new = latest[0].manifest, describe_matrix(matrix)
+    unfinished = latest[0].state != "complete"
+    return [_difference(old, new, cell, unfinished) for cell in new.cells]
+
+
+def _difference(old: Manifest, new: Manifest, cell: CellInfo, unfinished: bool) -> str:
+    if any(earlier.key == cell.key for earlier in old.cells):
+        if old.datasets.get(cell.dataset) != new.datasets[cell.dataset]:
+            return "new or edited objectives"
+        if new.repeats > old.repeats:
+            return "more repeats"
+        return "not reached yet" if unfinished else "new objectives or epoch"
+    names = cell.technique, cell.attacker, cell.target
+    earlier = next((c for c in old.cells if (c.technique, c.attacker, c.target) == names), None)
+    if earlier is None:
+        return "new cell"
+    changes = ["seed"] * (old.seed != new.seed) + ["guide"] * (earlier.guide != cell.guide)
+    if cell.technique in new.techniques:
+        changes += ["technique"] * (old.techniques[names[0]].key != new.techniques[names[0]].key)
+    for role, alias in {"attacker": cell.attacker, "target": cell.target}.items():
+        if alias in new.models and (was := old.models[alias]).key != (now := new.models[alias]).key:
+            settings = was.settings | now.settings
+            edited = [s for s in settings if was.settings.get(s) != now.settings.get(s)]
+            changes.append(f"{role} ({', '.join(edited) or 'model or endpoint'})")
+    return f"changed: {', '.join(changes) or 'built-in prompts'}"

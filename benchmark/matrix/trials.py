@@ -1,0 +1,52 @@
+"""A matrix's trials, made one at a time."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from benchmark.core.objective import Objective
+from benchmark.matrix.build import Cell, Matrix
+from benchmark.memory.epochs import Epochs
+from benchmark.memory.recall import Standing
+from benchmark.trial.attack import verdict_key
+
+T = TypeVar("T")
+
+
+class Trial(NamedTuple):
+    key: str
+    row: int
+    cell: int
+    repeat: int
+
+
+def trials_of(
+    matrix: Matrix,
+    epochs: Epochs,
+    cells: Iterable[int] | None = None,
+    rows: Iterable[int] | None = None,
+) -> Iterator[Trial]:
+    """Objective by objective across the cells, so that any beginning is a paired comparison."""
+    chosen = [(c, matrix.cells[c]) for c in (range(len(matrix.cells)) if cells is None else cells)]
+    for place in range(len(matrix.rows)) if rows is None else rows:
+        row = matrix.rows[place]
+        taking = [(c, cell.attack) for c, cell in chosen if cell.takes(row)]
+        for repeat in range(matrix.settings.repeats):
+            for cell, attack in taking:
+                epoch = epochs[attack.key].get(row.objective.key, 0)
+                yield Trial(attack.trial_key(row.objective, repeat, epoch), place, cell, repeat)
+
+
+def unjudged(cell: Cell, objective: Objective, standing: Standing | None) -> list[int]:
+    """The cell's scorers that have yet to decide a trial. None left means that it is finished."""
+    if standing is None or standing.status != "done":
+        return list(cell.scorers)
+    return [
+        p for p, s in cell.scorers.items() if not standing.decided_by(verdict_key(s, objective))
+    ]
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
