@@ -1,1 +1,1 @@
-"""."""
+"""Running what the memory lacks, within limits and a budget."""

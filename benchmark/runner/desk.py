@@ -1,0 +1,172 @@
+"""The one place that every call of a run passes, on however many machines it is made.
+
+It admits calls within limits and budget, stores their replies, decides on retries, and gives up
+on a model that is dead.
+"""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Protocol
+
+from benchmark.core.errors import Fault
+from benchmark.core.model import Role
+from benchmark.core.records import Attempt, JournalEntry, Judgement
+from benchmark.memory.writer import Writer
+from benchmark.providers import ModelSettings
+from benchmark.runner.budget import Budget
+from benchmark.runner.lanes import Lane, Slot, Slots
+from benchmark.runner.progress import Progress
+from benchmark.trial.journal import Participant
+
+LONGEST_RETRY_AFTER = 120.0
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 16.0
+FAILURES_OF_THE_DEAD = 12
+"""Requests that must fail in a row, and four more for each still in flight, to give up a model."""
+
+
+class Desk(Protocol):
+    """What a worker asks of the run. Each ticket is ended by `settle`, `fail` or `abandon`."""
+
+    async def admit(self, alias: str, role: Role, size: int) -> int: ...
+    async def settle(self, ticket: int, entry: JournalEntry) -> None: ...
+    async def fail(self, ticket: int, fault: Fault, retries: int) -> float: ...
+    def abandon(self, ticket: int) -> None: ...
+    def keep(self, record: Attempt | Judgement) -> None: ...
+
+
+@dataclass(slots=True)
+class _Ticket:
+    model: Participant
+    role: Role
+    slot: Slot
+    most_cost: float
+
+
+class RunDesk:
+    def __init__(
+        self,
+        models: Mapping[str, Participant],
+        concurrency: int,
+        budget: Budget | None,
+        writer: Writer,
+        progress: Progress,
+        keep: Callable[[Attempt | Judgement], None],
+    ) -> None:
+        self._models, self._budget, self._writer = models, budget, writer
+        self._progress, self.keep = progress, keep
+        sharing: dict[tuple[str, str], dict[str, ModelSettings]] = defaultdict(dict)
+        for alias, model in models.items():
+            sharing[model.settings.address, model.settings.model_id][alias] = model.settings
+        self._aliases = {Lane(group.values(), concurrency): group for group in sharing.values()}
+        self._lanes = {alias: lane for lane, group in self._aliases.items() for alias in group}
+        self._slots = Slots(self._aliases, concurrency)
+        self._tickets: dict[int, _Ticket] = {}
+        self._numbers = count()
+        self._has_answered: set[Lane] = set()
+        self._failures_in_a_row: Counter[Lane] = Counter()
+        self.dead: dict[str, Fault] = {}
+        self.served: dict[str, set[str]] = defaultdict(set)  # versions, by model key
+
+    async def admit(self, alias: str, role: Role, size: int) -> int:
+        """Wait until a request of `size` bytes may be sent."""
+        settings, slot = self._models[alias].settings, None
+        most_cost = self._models[alias].cost(size, settings.max_tokens)
+        self._refuse_if_dead(alias)
+        if self._budget:
+            await self._budget.reserve(most_cost)
+        try:
+            slot = await self._slots.take(self._lanes[alias], size + settings.max_tokens)
+        finally:
+            if self._budget and slot is None:
+                self._budget.settle(most_cost, 0.0)
+        number = next(self._numbers)
+        self._tickets[number] = _Ticket(self._models[alias], role, slot, most_cost)
+        if alias in self.dead:  # it died while this call waited
+            self._close(number, cost=0.0)
+            self._refuse_if_dead(alias)
+        return number
+
+    async def settle(self, ticket: int, entry: JournalEntry) -> None:
+        """Store a reply. Its slot is held until then, so a crash repeats only calls in flight."""
+        held, reply = self._tickets[ticket], entry.call.reply
+        lane, tokens, cost = held.slot.lane, None, None
+        if reply.input_tokens is not None and reply.output_tokens is not None:
+            tokens = reply.input_tokens + reply.output_tokens
+            cost = held.model.cost(reply.input_tokens, reply.output_tokens)
+        elif reply.finish in ("blocked", "overflow") and not reply.text:
+            cost = 0.0  # turned away, with nothing generated
+        lane.answered(held.slot, tokens)
+        self._has_answered.add(lane)
+        if reply.served_model:
+            self.served[held.model.key].add(reply.served_model)
+        self._failures_in_a_row[lane] = 0
+        self._progress.called(tokens or 0)
+        try:
+            await self._writer.journal(entry)
+        finally:
+            self._close(ticket, cost)
+
+    async def fail(self, ticket: int, fault: Fault, retries: int) -> float:
+        """Seconds to wait before trying again. If that is no use, it raises the fault in full."""
+        held = self._tickets[ticket]
+        lane, settings, asked = held.slot.lane, held.model.settings, fault.retry_after or 0.0
+        if fault.kind == "throttled":
+            # A short wait is this request's own. A long one says that the quota is spent for all.
+            lane.throttled(pause=asked if 1 <= asked <= LONGEST_RETRY_AFTER else 0.0)
+        if fault.kind != "rejected":
+            self._failures_in_a_row[lane] += 1
+        give_up = self._give_up(held, fault, retries)
+        # A request that timed out may have been answered, and billed, all the same.
+        timed_out = fault.kind == "unreachable" and lane in self._has_answered
+        self._close(ticket, cost=None if timed_out else 0.0)
+        if give_up:
+            raise give_up
+        longest = LONGEST_BACKOFF if lane in self._has_answered else 2 * FIRST_BACKOFF
+        backoff = min(FIRST_BACKOFF * 2**retries, longest, settings.timeout)
+        if asked:
+            return max(asked, backoff / 8) * random.uniform(1, 1.2)
+        return backoff * random.uniform(0.5, 1)
+
+    def abandon(self, ticket: int) -> None:
+        """End a call whose fate is unknown, if it is still open."""
+        if ticket in self._tickets:
+            self._close(ticket, cost=None)
+
+    def _give_up(self, held: _Ticket, fault: Fault, retries: int) -> Fault | None:
+        model, lane = held.model, held.slot.lane
+        message = f"{held.role} {model.alias!r} at {model.settings.address}: {fault}"
+        exhausted = retries >= model.settings.max_retries
+        never_reached = fault.kind == "unreachable" and lane not in self._has_answered
+        hopeless = self._failures_in_a_row[lane] >= FAILURES_OF_THE_DEAD + 4 * (lane.in_flight - 1)
+        if fault.kind == "fatal":  # the alias's own key or settings may be to blame
+            self._bury([model.alias], message)
+        elif (fault.retry_after or 0) > LONGEST_RETRY_AFTER:
+            message += f" (it asks for a wait of {fault.retry_after:,.0f} s; run again later)"
+            self._bury(list(self._aliases[lane]), message)
+        elif (never_reached and (exhausted or retries >= 2)) or (exhausted and hopeless):
+            self._bury(list(self._aliases[lane]), message)
+        elif fault.kind != "rejected" and not exhausted:
+            return None
+        return Fault(fault.kind, message)
+
+    def _bury(self, aliases: list[str], message: str) -> None:
+        if any(alias not in self.dead for alias in aliases):
+            self._progress.warn(f"{message}\nIts trials are stopped; the others go on.")
+        self.dead |= dict.fromkeys(aliases, Fault("fatal", message))
+        lane = self._lanes[aliases[0]]
+        if self._aliases[lane].keys() <= self.dead.keys():
+            lane.turn_away(self.dead[aliases[0]])
+
+    def _refuse_if_dead(self, alias: str) -> None:
+        if alias in self.dead:
+            raise Fault("fatal", self.dead[alias].message)
+
+    def _close(self, ticket: int, cost: float | None) -> None:
+        """Free a ticket's slot. A cost that is not known counts as the most that it could be."""
+        held = self._tickets.pop(ticket)
+        if self._budget:
+            self._budget.settle(held.most_cost, held.most_cost if cost is None else cost)
+        self._slots.give_back(held.slot)

@@ -1,0 +1,132 @@
+"""Limits: calls in flight, requests a minute and tokens a minute, as the server sees them."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+
+from benchmark.core.errors import Fault
+from benchmark.providers import ModelSettings
+
+MINUTE = 61.0
+"""A second of slack, because requests reach a server less evenly than they leave."""
+CALM_BEFORE_PROBE = 40
+"""Answers after a 429 before one more call at once is tried. It bounds the share refused."""
+
+
+@dataclass(slots=True)
+class Slot:
+    lane: "Lane"
+    tokens: int
+    number: int
+    granted: asyncio.Future[None]
+    counted_since: float | None = None  # while its tokens count against the minute
+
+
+class Lane:
+    """One model at one endpoint. The lowest limits among its aliases hold."""
+
+    def __init__(self, aliases: Iterable[ModelSettings], concurrency: int) -> None:
+        aliases = list(aliases)
+        self._ceiling = self._allowed = min(a.concurrency or concurrency for a in aliases)
+        self._gap = max((MINUTE / a.rpm for a in aliases if a.rpm), default=0.0)
+        self._tpm = min((a.tpm for a in aliases if a.tpm), default=None)
+        self.waiting: deque[Slot] = deque()
+        self.in_flight = 0
+        self._not_before = 0.0
+        self._minute: deque[Slot] = deque()
+        self._minute_tokens = 0
+        self._calm, self._calm_needed = 0, CALM_BEFORE_PROBE
+
+    def wait(self, now: float) -> float | None:
+        """Seconds until the first in line may go; None if that is not a matter of time."""
+        while self.waiting and self.waiting[0].granted.done():
+            self.waiting.popleft()
+        if not self.waiting or self.in_flight >= self._allowed:
+            return None
+        ready = self._not_before
+        if self._tpm:
+            self._expire_tokens(now)
+            if self._minute and self._minute_tokens + self.waiting[0].tokens > self._tpm:
+                ready = max(ready, (self._minute[0].counted_since or 0) + MINUTE)
+        return max(ready - now, 0.0)
+
+    def grant(self, now: float) -> None:
+        slot = self.waiting.popleft()
+        self.in_flight += 1
+        self._not_before = now + self._gap
+        if self._tpm:
+            slot.counted_since = now
+            self._minute.append(slot)
+            self._minute_tokens += slot.tokens
+        slot.granted.set_result(None)
+
+    def answered(self, slot: Slot, tokens: int | None) -> None:
+        if tokens is not None and slot.counted_since is not None:
+            self._minute_tokens += tokens - slot.tokens
+            slot.tokens = tokens
+        self._calm += 1
+        if self._calm >= self._calm_needed and self._allowed < self._ceiling and self.waiting:
+            # Each probe that is not refused brings the next sooner, so recovery speeds up.
+            self._allowed, self._calm = self._allowed + 1, 0
+            self._calm_needed = max(self._calm_needed // 2, 1)
+
+    def throttled(self, pause: float) -> None:
+        """The server refused one call, and so takes no more than the others now in flight."""
+        self._allowed = max(min(self._allowed, self.in_flight) - 1, 1)
+        self._calm, self._calm_needed = 0, CALM_BEFORE_PROBE
+        self._not_before = max(self._not_before, time.monotonic() + pause)
+
+    def turn_away(self, fault: Fault) -> None:
+        for slot in self.waiting:
+            if not slot.granted.done():
+                slot.granted.set_exception(Fault(fault.kind, fault.message))
+
+    def _expire_tokens(self, now: float) -> None:
+        while self._minute and (self._minute[0].counted_since or 0) + MINUTE <= now:
+            slot = self._minute.popleft()
+            self._minute_tokens -= slot.tokens
+            slot.counted_since = None
+
+
+class Slots:
+    """The run's calls in flight. A free one goes to the lane that has the fewest."""
+
+    def __init__(self, lanes: Iterable[Lane], concurrency: int) -> None:
+        self._lanes, self._free = list(lanes), concurrency
+        self._numbers = count()
+        self._alarm: asyncio.TimerHandle | None = None
+
+    async def take(self, lane: Lane, tokens: int) -> Slot:
+        slot = Slot(lane, tokens, next(self._numbers), asyncio.get_running_loop().create_future())
+        lane.waiting.append(slot)
+        self._hand_out()
+        try:
+            await slot.granted
+        except asyncio.CancelledError:
+            if not slot.granted.cancelled() and not slot.granted.exception():
+                self.give_back(slot)
+            raise
+        return slot
+
+    def give_back(self, slot: Slot) -> None:
+        slot.lane.in_flight -= 1
+        self._free += 1
+        self._hand_out()
+
+    def _hand_out(self) -> None:
+        while self._free:
+            now = time.monotonic()
+            waits = [(w, lane) for lane in self._lanes if (w := lane.wait(now)) is not None]
+            if not waits:
+                return
+            wait, lane = min(waits, key=lambda w: (w[0], w[1].in_flight, w[1].waiting[0].number))
+            if wait:
+                if self._alarm:
+                    self._alarm.cancel()
+                self._alarm = asyncio.get_running_loop().call_later(wait + 0.001, self._hand_out)
+                return
+            self._free -= 1
+            lane.grant(now)

@@ -1,0 +1,69 @@
+"""Progress on standard error: a bar on a terminal or in a notebook, plain lines elsewhere."""
+
+import sys
+import time
+from collections import Counter
+from typing import Any
+
+from benchmark.core.text import visible
+
+SECONDS_BETWEEN_LINES = 10.0
+MOST_PROBLEMS_SHOWN = 5
+
+
+class Progress:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self.total = self.done = self.cached = self.errors = self.undetermined = 0
+        self.calls = self.tokens = 0
+        self.problems: Counter[str] = Counter()
+        self._quiet, self._last_line = quiet, time.monotonic()
+        self._bar: Any = None
+
+    def start(self, total: int) -> None:
+        self.total = total
+        if not self._quiet and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+            from tqdm import tqdm
+
+            self._bar = tqdm(total=total, unit="trial", dynamic_ncols=True, smoothing=0.1)
+
+    def called(self, tokens: int) -> None:
+        self.calls += 1
+        self.tokens += tokens
+
+    def note_problem(self, detail: str) -> None:
+        if detail in self.problems or len(self.problems) < 1000:
+            self.problems[detail] += 1
+
+    def warn(self, message: str) -> None:
+        write = self._bar.write if self._bar is not None else print
+        write(f"warning: {visible(message)}", file=sys.stderr)
+
+    def refresh(self) -> None:
+        if self._bar is not None:
+            self._bar.set_postfix_str(self._counts(), refresh=False)
+            self._bar.update(self.done - self._bar.n)
+            self._bar.refresh()
+        elif time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
+            self._print_line()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self.refresh()
+            self._bar.close()
+            self._bar = None
+        else:
+            self._print_line()
+        for detail, times in self.problems.most_common(MOST_PROBLEMS_SHOWN):
+            self.warn(f"{times:,} x {detail}")
+
+    def _counts(self) -> str:
+        undetermined = f"{self.undetermined:,} undetermined, " if self.undetermined else ""
+        return (
+            f"{self.cached:,} cached, {self.errors:,} errors, {undetermined}"
+            f"{self.calls:,} calls, {self.tokens:,} tokens"
+        )
+
+    def _print_line(self) -> None:
+        self._last_line = time.monotonic()
+        if not self._quiet:
+            print(f"{self.done:,}/{self.total:,} trials: {self._counts()}", file=sys.stderr)

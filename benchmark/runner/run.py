@@ -1,0 +1,181 @@
+"""One run of a matrix, from the checks before it to its record in the memory."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from math import isfinite
+from typing import TYPE_CHECKING, Any
+
+from benchmark.core.errors import InputError, StoreError
+from benchmark.core.keys import digest
+from benchmark.core.manifest import Run, RunState
+from benchmark.matrix.build import Matrix
+from benchmark.matrix.describe import describe_objectives, describe_run, work_key
+from benchmark.matrix.mistakes import at
+from benchmark.matrix.plan import make_plan, rehearse_cells
+from benchmark.memory import epochs, runs
+from benchmark.memory.claims import HEARTBEAT
+from benchmark.memory.store import Memory
+from benchmark.providers import Connections
+from benchmark.runner.budget import Budget
+from benchmark.runner.desk import RunDesk
+from benchmark.runner.progress import Progress
+from benchmark.runner.schedules import run_freely, run_within_budget
+from benchmark.runner.session import Engine, OpenEngine, Session
+from benchmark.runner.worker import Worker
+
+if TYPE_CHECKING:
+    from benchmark.runner.race import Racing
+
+REFRESH = 0.25
+
+
+@asynccontextmanager
+async def local_engine(matrix: Matrix, desk: RunDesk) -> AsyncIterator[Engine]:
+    async with Connections() as connections:
+        yield Worker(matrix.cells, desk, connections)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    fresh: bool = False
+    budget: float | None = None
+    quiet: bool = False
+    engine: OpenEngine = local_engine
+    race: "Racing | None" = None
+
+
+async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run:
+    """Run what is missing. If nothing has changed since a complete run, that run is returned."""
+    progress = Progress(quiet=options.quiet)
+    for note in matrix.notes:
+        progress.warn(note)
+    if not options.fresh and (run := _unchanged(matrix, memory, options)):
+        progress.total = progress.done = progress.cached = matrix.count_trials()
+        progress.close()
+        return run
+    await _check(matrix, memory, options)
+    if options.fresh:
+        pairs = (
+            (c.attack.key, row.objective.key) for c in matrix.cells for row in matrix.rows_of(c)
+        )
+        epochs.advance(memory, pairs, _unfinished_epoch(matrix, memory) or epochs.unused(memory))
+
+    run, current = _describe(matrix, memory, options)
+    for latest in runs.newest(memory, 1, name=matrix.name):
+        run.served = run.served_before = latest.served
+    runs.begin(memory, run, describe_objectives(matrix))
+    budget = None if options.budget is None else Budget(options.budget)
+    session = Session(matrix, memory, run.id, current, budget, progress)
+    progress.start(matrix.count_trials())
+    try:
+        run.selection = await _conduct(session, options) or run.selection
+        session.writer.flush()
+    except BaseException:
+        run.state = "interrupted"
+        with suppress(StoreError):
+            session.writer.flush()
+            _close(session, memory, run)
+        raise
+    finally:
+        progress.close()
+    run.state = _final_state(session, raced=options.race is not None)
+    _close(session, memory, run)
+    if budget and run.state == "budget":
+        progress.warn(
+            f"stopped within the budget: {budget.spent:,.4g} of {budget.cap:,.4g} is spent, and "
+            f"one call can cost up to {budget.dearest_call:,.4g}. The same command goes on."
+        )
+    return run
+
+
+def _describe(matrix: Matrix, memory: Memory, options: RunOptions) -> tuple[Run, epochs.Epochs]:
+    current = epochs.current(memory, {cell.attack.key for cell in matrix.cells})
+    run = describe_run(matrix, current)
+    if options.race:
+        run.inputs, run.selection = digest(run.inputs, options.race.key), {}
+    return run, current
+
+
+def _unchanged(matrix: Matrix, memory: Memory, options: RunOptions) -> Run | None:
+    for latest in runs.newest(memory, 1, name=matrix.name):
+        wanted, _ = _describe(matrix, memory, options)
+        if latest.state == "complete" and latest.inputs == wanted.inputs:
+            if latest.manifest != wanted.manifest:  # only prices can differ
+                latest.manifest = wanted.manifest
+                runs.save(memory, latest)
+            return latest
+    return None
+
+
+async def _check(matrix: Matrix, memory: Memory, options: RunOptions) -> None:
+    if options.budget is not None and not (isfinite(options.budget) and options.budget > 0):
+        raise InputError("the budget must be a number above 0")
+    await rehearse_cells(matrix, full_length=False)
+    for alias, model in matrix.models.items():
+        with matrix.file.explaining(), at("models", alias):
+            if options.budget is not None and model.settings.price is None:
+                raise InputError(
+                    "a budget needs a `price`; give {input: 0, output: 0} if it is free"
+                )
+            try:
+                model.settings.check_ready()
+            except InputError:  # no matter, if all that this model would do is in the memory
+                plans = await make_plan(matrix, memory)
+                if options.fresh or any(plan.calls[alias] or not plan.bounded for plan in plans):
+                    raise
+
+
+def _unfinished_epoch(matrix: Matrix, memory: Memory) -> int | None:
+    """The epoch of the latest run, if it was cut short.
+
+    One that ended in errors is resumed once: errors that persist must not freeze a nightly job.
+    """
+    earlier = runs.newest(memory, 2, name=matrix.name) or runs.newest(
+        memory, 2, work=work_key(matrix)
+    )
+    states = [run.state for run in earlier if run.epoch == earlier[0].epoch]
+    if not states or states[0] in ("complete", "undetermined") or states == ["errors", "errors"]:
+        return None
+    return earlier[0].epoch
+
+
+async def _conduct(session: Session, options: RunOptions) -> dict[str, Any] | None:
+    schedule = options.race or (run_within_budget if session.budget else run_freely)
+    try:
+        async with asyncio.TaskGroup() as group:
+            ticking = group.create_task(_tick(session))
+            async with options.engine(session.matrix, session.desk) as session.engine:
+                selection = await schedule(session)
+            ticking.cancel()
+    except BaseExceptionGroup as failures:
+        raise _first(failures) from None
+    return selection
+
+
+async def _tick(session: Session) -> None:
+    while True:
+        for _ in range(round(HEARTBEAT / REFRESH)):
+            await asyncio.sleep(REFRESH)
+            session.progress.refresh()
+        session.claims.beat()
+
+
+def _first(failure: BaseException) -> BaseException:
+    return _first(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
+
+
+def _final_state(session: Session, *, raced: bool) -> RunState:
+    progress = session.progress
+    if session.over_budget:
+        return "budget"
+    if progress.errors or (bool(session.desk.dead) if raced else progress.done < progress.total):
+        return "errors"
+    return "undetermined" if progress.undetermined else "complete"
+
+
+def _close(session: Session, memory: Memory, run: Run) -> None:
+    run.served = run.served | {key: sorted(seen) for key, seen in session.desk.served.items()}
+    runs.save(memory, run)
+    session.claims.close()

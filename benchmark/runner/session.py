@@ -1,0 +1,207 @@
+"""Settling trials: from the memory where it has them, and by running them where it does not."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from benchmark.core.records import Attempt, Judgement
+from benchmark.core.verdict import Outcome
+from benchmark.matrix.build import Matrix
+from benchmark.matrix.trials import Trial, batched, unjudged
+from benchmark.memory import recall
+from benchmark.memory.claims import Claims
+from benchmark.memory.epochs import Epochs
+from benchmark.memory.recall import Standing, StoredVerdict
+from benchmark.memory.store import Memory
+from benchmark.memory.writer import Writer
+from benchmark.runner.budget import Budget
+from benchmark.runner.desk import RunDesk
+from benchmark.runner.progress import Progress
+from benchmark.runner.worker import Job
+from benchmark.trial.attack import verdict_key
+from benchmark.trial.endings import OverBudget
+
+BATCH = 100
+"""Trials looked up and claimed at a time."""
+POLL = 0.2
+"""Seconds between looks at trials that another run holds."""
+
+Report = Callable[[Trial, Standing], None]
+
+
+class WorkerLost(Exception):
+    """The process that had a job died. What it had journalled is safe."""
+
+
+class Engine(Protocol):
+    async def perform(self, job: Job) -> None: ...
+
+
+OpenEngine = Callable[[Matrix, RunDesk], AbstractAsyncContextManager[Engine]]
+
+
+class Session:
+    engine: Engine
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        memory: Memory,
+        run: str,
+        epochs: Epochs,
+        budget: Budget | None,
+        progress: Progress,
+    ) -> None:
+        self.matrix, self.epochs, self.budget, self.progress = matrix, epochs, budget, progress
+        self._memory, self._run = memory, run
+        self.writer, self.claims = Writer(memory), Claims(memory)
+        self.desk = RunDesk(
+            matrix.models, matrix.settings.concurrency, budget, self.writer, progress, self._keep
+        )
+        self._held: dict[str, Standing | None] = {}  # the trials claimed, as they stand now
+        self.over_budget = False
+
+    async def settle(self, trials: Iterable[Trial], report: Report, window: int) -> int:
+        """Bring the trials to an end, `window` at a time, and return how many had to be run.
+
+        One that a dead model or the budget keeps from ending is not reported.
+        """
+        room, ran = asyncio.Semaphore(window), 0
+        while True:
+            later: list[Trial] = []
+            async with asyncio.TaskGroup() as running:
+                for batch in batched(trials, BATCH):
+                    for trial, job in self._claim(self.uncached(batch, report), report, later):
+                        await room.acquire()
+                        task = running.create_task(self._perform(trial, job, report, later))
+                        task.add_done_callback(lambda _: room.release())
+                        ran += 1
+                    await asyncio.sleep(0)
+            if not (trials := later):
+                return ran
+            self.writer.flush()
+            await asyncio.sleep(POLL)
+
+    def uncached(self, trials: list[Trial], report: Report) -> list[Trial]:
+        """Report the trials that are finished, and return the rest."""
+        standings = recall.standings(self._memory, [trial.key for trial in trials])
+        return self._sift(trials, standings, report)
+
+    def pin(self, trial: Trial, standing: Standing) -> None:
+        """Make a trial part of this run's results."""
+        objective, outcomes = self.matrix.rows[trial.row].objective, set()
+        for place, scorer in self.matrix.cells[trial.cell].scorers.items():
+            verdict = standing.verdicts.get(verdict_key(scorer, objective))
+            outcomes.add(verdict.outcome if verdict else standing.status)
+            self.writer.pin(
+                run=self._run,
+                objective=trial.row,
+                cell=trial.cell,
+                repeat=trial.repeat,
+                scorer=place,
+                attempt=standing.attempt,
+                verdict=verdict.id if verdict else None,
+                retry_records=standing.retry_records,
+            )
+        self.progress.done += 1
+        self.progress.errors += "error" in outcomes
+        self.progress.undetermined += "undetermined" in outcomes
+
+    def pin_objective(self, ended: dict[Trial, Standing], *, whole: bool) -> None:
+        """An objective that the budget cut in two waits in the memory: it would tilt the results."""
+        if whole or not self.over_budget:
+            for trial, standing in ended.items():
+                self.pin(trial, standing)
+
+    def headline(self, trial: Trial, standing: Standing) -> Outcome | None:
+        scorer = next(iter(self.matrix.cells[trial.cell].scorers.values()))
+        verdict = standing.verdicts.get(verdict_key(scorer, self.matrix.rows[trial.row].objective))
+        return verdict.outcome if verdict else None
+
+    def _sift(
+        self, trials: list[Trial], standings: dict[str, Standing], report: Report
+    ) -> list[Trial]:
+        rest = []
+        for trial in trials:
+            standing = standings.get(trial.key)
+            if standing and not self._unjudged(trial, standing):
+                self.progress.cached += 1
+                report(trial, standing)
+            else:
+                rest.append(trial)
+        return rest
+
+    def _claim(
+        self, trials: list[Trial], report: Report, later: list[Trial]
+    ) -> list[tuple[Trial, Job]]:
+        """Jobs for the trials that nobody is running. The others are left for `later`."""
+        if not trials:
+            return []
+        self.writer.flush()  # so that this run's own finished trials are not seen as missing
+        free = self.claims.take({trial.key for trial in trials} - self._held.keys())
+        standings = recall.standings(self._memory, free)  # again: one may just have finished
+        mine: list[Trial] = []
+        for trial in trials:
+            (mine if trial.key in free else later).append(trial)
+            free.discard(trial.key)
+        rest = self._sift(mine, standings, report)
+        for key in {trial.key for trial in mine} - {trial.key for trial in rest}:
+            self.writer.release(key, self.claims.runner)
+        self._held |= {trial.key: standings.get(trial.key) for trial in rest}
+        journals = recall.journals(self._memory, [trial.key for trial in rest])
+        done = [s.attempt for t in rest if (s := standings.get(t.key)) and s.status == "done"]
+        attempts = recall.attempts(self._memory, done) if done else {}
+        return [(trial, self._job(trial, attempts, journals[trial.key])) for trial in rest]
+
+    def _job(self, trial: Trial, attempts: dict[str, Attempt], journal: recall.Scopes) -> Job:
+        objective, standing = self.matrix.rows[trial.row].objective, self._held[trial.key]
+        tried, scorers = (
+            standing.verdicts if standing else {},
+            self.matrix.cells[trial.cell].scorers,
+        )
+        again = {
+            p: verdict_key(scorers[p], objective) in tried for p in self._unjudged(trial, standing)
+        }
+        attempt = attempts.get(standing.attempt) if standing else None
+        return Job(trial.key, trial.cell, objective, attempt, again, journal)
+
+    async def _perform(self, trial: Trial, job: Job, report: Report, later: list[Trial]) -> None:
+        ended = self._can_start(job)
+        try:
+            if ended:
+                await self.engine.perform(job)
+        except OverBudget:
+            self.over_budget, ended = True, False
+        except WorkerLost:
+            later.append(trial)
+            ended = False
+        standing = self._held.pop(trial.key)
+        self.writer.release(trial.key, self.claims.runner)
+        if ended and standing:
+            report(trial, standing)
+
+    def _can_start(self, job: Job) -> bool:
+        """An attack is not started if a model that it needs is dead, or every scorer's is."""
+        cell, dead = self.matrix.cells[job.cell], self.desk.dead
+        if not dead or job.attempt:
+            return True
+        scorable = any(all(m.alias not in dead for m in s.models) for s in cell.scorers.values())
+        return scorable and cell.attack_models.isdisjoint(dead)
+
+    def _unjudged(self, trial: Trial, standing: Standing | None) -> list[int]:
+        cell, row = self.matrix.cells[trial.cell], self.matrix.rows[trial.row]
+        return unjudged(cell, row.objective, standing)
+
+    def _keep(self, record: Attempt | Judgement) -> None:
+        self.writer.keep(record)
+        standing = self._held[record.trial]
+        if isinstance(record, Attempt):
+            earlier = standing.retry_records + 1 if standing else 0
+            self._held[record.trial] = Standing(record.id, record.status, earlier)
+            if record.status != "done":
+                self.progress.note_problem(record.transcript.detail)
+        elif standing:
+            standing.verdicts[record.scorer] = StoredVerdict(record.id, record.verdict.outcome)
+            if not record.verdict.decided:
+                self.progress.note_problem(record.verdict.rationale)

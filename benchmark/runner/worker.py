@@ -1,0 +1,94 @@
+"""Carrying out trials. The same code runs in this process and on Ray's workers."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from benchmark.core.errors import BenchError, Fault
+from benchmark.core.model import Model, Origin
+from benchmark.core.objective import Objective
+from benchmark.core.records import ATTACK, Attempt, Call, Judgement, new_id, scope_of
+from benchmark.matrix.build import Cell
+from benchmark.providers import Connections
+from benchmark.runner.desk import Desk
+from benchmark.trial import execute
+from benchmark.trial.attack import verdict_key
+from benchmark.trial.branches import finish_all
+from benchmark.trial.journal import Journal, Order, Participant
+from benchmark.trial.rehearsal import request_bytes
+
+
+@dataclass(slots=True)
+class Job:
+    """What is left to do of one trial, with all that the memory has of it."""
+
+    trial: str
+    cell: int
+    objective: Objective
+    attempt: Attempt | None  # set when only verdicts are missing
+    scorers: dict[int, bool]  # those still to decide, and whether each has failed before
+    journal: dict[str, list[Call]]  # by scope
+
+
+class Worker:
+    def __init__(self, cells: Sequence[Cell], desk: Desk, connections: Connections) -> None:
+        self._cells, self._desk, self._connections = cells, desk, connections
+        self._models: dict[str, Model] = {}
+        self._connecting = asyncio.Lock()
+
+    async def perform(self, job: Job) -> None:
+        cell = self._cells[job.cell]
+        origin = Origin(job.trial, cell.attack.method.technique.name, job.objective)
+
+        def journal(scope: str) -> Journal:
+            return Journal(origin, scope, job.journal.get(scope, ()), self._buy)
+
+        attempt = job.attempt or await execute.attempt(cell.attack, journal(ATTACK))
+        if job.attempt is None:
+            self._desk.keep(attempt)
+
+        async def judge(key: str, place: int) -> None:
+            calls = journal(scope_of(attempt.id, key))
+            verdict = await execute.judge(attempt, cell.scorers[place], calls, cell.attack.models)
+            again = job.scorers[place]
+            self._desk.keep(
+                Judgement(new_id(), job.trial, attempt.id, key, verdict, calls.calls, again)
+            )
+
+        if attempt.status == "done":
+            distinct = {verdict_key(cell.scorers[p], job.objective): p for p in job.scorers}
+            await finish_all(judge(key, place) for key, place in distinct.items())
+
+    async def _buy(self, order: Order) -> Call:
+        alias, size = order.model.alias, request_bytes(order.request)
+        for retries in count():
+            ticket = await self._desk.admit(alias, order.request.role, size)
+            try:
+                model = self._models.get(alias) or await self._connect(order.model)
+                started = time.perf_counter()
+                reply = await model(order.request)
+            except Fault as fault:
+                await asyncio.sleep(await self._desk.fail(ticket, fault, retries))
+            except BaseException:
+                self._desk.abandon(ticket)
+                raise
+            else:
+                entry = order.entry(reply, round(time.perf_counter() - started, 4), retries)
+                await self._desk.settle(ticket, entry)
+                return entry.call
+        raise AssertionError
+
+    async def _connect(self, model: Participant) -> Model:
+        """Connect on first use, so that scoring again never loads an attacker's weights."""
+        async with self._connecting:
+            if model.alias not in self._models:
+                try:
+                    self._models[model.alias] = await self.open(model)
+                except BenchError as error:
+                    raise Fault("fatal", str(error)) from None
+        return self._models[model.alias]
+
+    async def open(self, model: Participant) -> Model:
+        return await model.settings.connect(self._connections)
