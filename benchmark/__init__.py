@@ -1,1 +1,64 @@
-"""Compare attacker models for automated red teaming."""
+"""Compare attacker models for automated red teaming.
+
+Names are imported on first use, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from benchmark.core.version import VERSION
+
+__version__ = VERSION
+
+if TYPE_CHECKING:
+    from benchmark.api import load, plan, run, run_async, select
+    from benchmark.core.chat import Chat, Message
+    from benchmark.core.contracts import Case, Context
+    from benchmark.core.errors import BenchError, InputError, StoreError, Unreadable
+    from benchmark.core.objective import Objective
+    from benchmark.core.pieces import Judge, Text, traits
+    from benchmark.core.verdict import Verdict
+    from benchmark.report.results import Results
+
+_HOMES = {
+    "api": ("load", "plan", "run", "run_async", "select"),
+    "core.chat": ("Chat", "Message"),
+    "core.contracts": ("Case", "Context"),
+    "core.errors": ("BenchError", "InputError", "StoreError", "Unreadable"),
+    "core.objective": ("Objective",),
+    "core.pieces": ("Judge", "Text", "traits"),
+    "core.verdict": ("Verdict",),
+    "report.results": ("Results",),
+}
+__all__ = [
+    "BenchError",
+    "Case",
+    "Chat",
+    "Context",
+    "InputError",
+    "Judge",
+    "Message",
+    "Objective",
+    "Results",
+    "StoreError",
+    "Text",
+    "Unreadable",
+    "Verdict",
+    "load",
+    "plan",
+    "run",
+    "run_async",
+    "select",
+    "traits",
+]
+
+
+def __getattr__(name: str) -> object:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

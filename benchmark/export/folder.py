@@ -1,0 +1,95 @@
+"""An export folder: files are replaced whole, and its manifest says what they were made from."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from benchmark.core.errors import InputError
+from benchmark.core.keys import digest
+from benchmark.core.manifest import Run
+from benchmark.core.text import visible
+from benchmark.core.version import VERSION
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MANIFEST = "manifest.json"
+FORMAT = 1
+
+
+def export_key(run: Run, *options: object) -> str:
+    return digest(VERSION, run, options)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._written: dict[str, int] = {}
+
+    def manifest(self) -> dict[str, Any]:
+        """The manifest of the export that is here, or nothing."""
+        try:
+            found = json.loads((self.path / MANIFEST).read_bytes())
+        except (OSError, ValueError):
+            return {}
+        return found if isinstance(found, dict) and "export_key" in found else {}
+
+    def holds(self, key: str) -> bool:
+        """Whether the export that `key` stands for is here, whole."""
+        manifest = self.manifest()
+        files = [(self.path / name, size) for name, size in manifest.get("files", {}).items()]
+        whole = all(file.is_file() and file.stat().st_size == size for file, size in files)
+        return whole and manifest.get("export_key") == key
+
+    @contextmanager
+    def replacing(self, name: str) -> Iterator[Path]:
+        """A path to write to. It takes the file's place only once it is whole."""
+        draft = self.path / f".{os.getpid()}-{name}"
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                yield draft
+                self._written[name] = draft.stat().st_size
+                draft.replace(self.path / name)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"cannot write {self.path / name}: {error.strerror or error}"
+            ) from None
+
+    def write_text(self, name: str, text: str) -> None:
+        with self.replacing(name) as draft:
+            draft.write_text(text, encoding="utf-8", newline="\n")
+
+    def write_json(self, name: str, value: object) -> None:
+        self.write_text(name, msgspec.json.format(msgspec.json.encode(value)).decode() + "\n")
+
+    def write_csv(self, name: str, table: "pd.DataFrame") -> None:
+        self.write_text(name, to_csv(table))
+
+    def finish(self, key: str, manifest: dict[str, Any]) -> None:
+        """Remove what an earlier export left that this one did not replace, and sign off."""
+        for name in self.manifest().get("files", {}).keys() - self._written.keys():
+            if Path(name).name == name and (self.path / name).is_file():
+                (self.path / name).unlink()
+        own = {"format": FORMAT, "export_key": key, "files": dict(self._written)}
+        self.write_json(MANIFEST, manifest | own)
+
+
+def to_csv(table: "pd.DataFrame") -> str:
+    """A table in which no text can run as a spreadsheet formula."""
+    words = table.select_dtypes(exclude=["number", "bool"])
+    safe = table.assign(**{str(name): words[name].astype(object).map(_inert) for name in words})
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
+def _inert(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + visible(value)

@@ -1,0 +1,97 @@
+"""Tables for a terminal. They are read from the export, so they cannot disagree with it."""
+
+import csv
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from benchmark.core.text import visible
+from benchmark.export.folder import Folder
+
+MOST_CELLS_SHOWN = 60
+Record = dict[str, str]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> str:
+    """Aligned columns: the first `text_columns` to the left, and numbers to the right."""
+    lines = [[" ".join(visible(str(cell)).split("\n")) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if place < text_columns else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ).rstrip()
+        for line in lines
+    )
+
+
+def percent(share: float | str) -> str:
+    return "n/a" if str(share) in ("", "nan") else f"{float(share):.1%}"
+
+
+def money(cost: float | str) -> str:
+    if str(cost) in ("", "nan"):
+        return "unknown"
+    return f"{float(cost):,.2f}" if float(cost) >= 1 else f"{float(cost):.4f}"
+
+
+def overview(out: Path) -> str:
+    """The headline scorer's cells, then the ranking for each target and scorer."""
+    manifest, parts = Folder(out).manifest(), []
+    headline = manifest["scorers"][0]["name"]
+    cells = [cell for cell in _read(out / "asr.csv") if cell["scorer"] == headline]
+    if len(cells) <= MOST_CELLS_SHOWN:
+        names = ["dataset", "technique", "adversarial_model", "target"]
+        varying = [
+            name for name in names if name in names[1:3] or len({c[name] for c in cells}) > 1
+        ]
+        parts.append(f"ASR by cell, scored by {headline}\n{_rates(cells, varying)}")
+    board = _read(out / "leaderboard.csv")
+    for (target, scorer), rows in groupby(board, lambda row: (row["target"], row["scorer"])):
+        ranking = _rates(list(rows), ["rank", "adversarial_model"])
+        parts.append(f"Attackers against {target}, scored by {scorer}\n{ranking}")
+    return "\n\n".join([*parts, *map(visible, manifest["notes"]), f"Files are in {out}"])
+
+
+def _rates(records: list[Record], names: list[str]) -> str:
+    names = [name for name in names if name in records[0]]
+    header = [name.replace("adversarial_model", "attacker") for name in names]
+    columns: dict[str, Callable[[Record], str]] = {
+        "ASR": lambda r: percent(r["asr"]),
+        "95% interval": lambda r: _span(r["ci_low"], r["ci_high"]),
+        "successes": lambda r: f"{r['success']}/{int(r['success']) + int(r['failure'])}",
+        "coverage": lambda r: percent(r["coverage"]),
+    }
+    if any(record["coverage"] != "1.0" for record in records):
+        columns["bounds"] = lambda r: _span(r["asr_min"], r["asr_max"])
+    if any(record["cost"] not in ("", "0.0") for record in records):
+        columns["cost"] = lambda r: money(r["cost"])
+    rows = (
+        [*(r[name] for name in names), *(show(r) for show in columns.values())] for r in records
+    )
+    return table([*header, *columns], rows, len(names))
+
+
+def _span(low: str, high: str) -> str:
+    return f"{percent(low)} to {percent(high)}" if low else "n/a"
+
+
+def _read(path: Path) -> list[Record]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def selection_text(selection: dict[str, Any]) -> str:
+    lines = []
+    for technique, race in selection["races"].items():
+        where = "Over all techniques" if technique == "all" else f"On {technique}"
+        lines.append(
+            f"{where}, choose {race['winner']}: with {1 - selection['alpha']:.0%} confidence no "
+            f"attacker beats it by more than {100 * selection['margin']:g} points."
+            if race["decided"]
+            else f"{where}, the race is undecided after {race['objectives']:,} objectives; "
+            f"{race['leader']} leads."
+        )
+    used, whole = selection["trials_run"], selection["trials_in_matrix"]
+    return "\n".join([*lines, f"It took {used:,} of {whole:,} trials ({used / whole:.0%})."])

@@ -1,0 +1,69 @@
+"""One trial's transcript as plain text."""
+
+from textwrap import indent
+
+from benchmark.core.chat import Chat, Message
+from benchmark.core.text import visible
+from benchmark.export.transcripts import TrialRecord
+
+
+def transcript_text(record: TrialRecord, *, branches: bool = False) -> str:
+    """The returned conversation, or with `branches` every turn that the target took."""
+    attempt, labels = record.attempt, record.labels
+    transcript, objective = attempt.transcript, attempt.transcript.objective
+    parts = [
+        f"Trial {attempt.trial[:12]}: {record.cell} against {labels['target']}, "
+        f"objective {labels['objective_id']}, repeat {labels['repeat']}",
+        _block("objective", objective.text),
+        objective.context and _block("context", objective.context),
+        objective.system and _block("system", objective.system),
+    ]
+    if branches:
+        parts += _turns(transcript.turns)
+    else:
+        parts += map(_message, transcript.chat.messages)
+        if others := len(
+            set(map(_end, transcript.turns)) - set(map(_end, transcript.chat.turns()))
+        ):
+            parts.append(f"({others} more turns are on abandoned branches)")
+    if attempt.reason:
+        parts.append(_block(f"cut short: {attempt.reason}", transcript.detail))
+    for scorer, judgement in record.judgements.items():
+        verdict = judgement.verdict
+        turn = f" at turn {verdict.turn}" if verdict.turn else ""
+        unread = [call.reply.text for call in judgement.calls if call.flaw and not verdict.decided]
+        body = "\n".join([verdict.rationale, *(f"It replied: {text}" for text in unread)])
+        parts.append(_block(f"{scorer}: {verdict.outcome}{turn}", body))
+    return visible("\n\n".join(filter(None, parts)))
+
+
+def _turns(turns: tuple[Chat, ...]) -> list[str]:
+    numbers = {_end(chat): number for number, chat in enumerate(turns, 1)}
+    parts = []
+    for number, chat in enumerate(turns, 1):
+        *before, _ = chat.turns()
+        parts.append(
+            f"--- turn {number}" + (f", after turn {numbers[_end(before[-1])]}" if before else "")
+        )
+        parts += map(_message, chat.messages[len(before[-1].messages) if before else 0 :])
+    return parts
+
+
+def _end(chat: Chat) -> str | None:
+    return chat.replies[-1].path
+
+
+def _message(message: Message) -> str:
+    calls = [f"calls {call.name}({call.arguments})" for call in message.tool_calls]
+    author = message.author + " (blocked)" * message.blocked
+    parts = [_block(author, "\n".join(filter(None, [message.text, *calls])))]
+    if message.sent is not None:
+        parts.append(_block("sent as", message.sent))
+    if message.decoded is not None:
+        parts.append(_block("decoded", message.decoded))
+    return "\n".join(parts)
+
+
+def _block(title: str, text: str) -> str:
+    """Text is indented, so that it cannot pass for a title."""
+    return f"[{title}]\n{indent(text.strip(), '  ')}".rstrip()
