@@ -232,10 +232,10 @@ def test_llama_guard_reads_hazard_codes(answer, categories, success):
 
 def test_a_classifier_gets_each_real_reply_and_no_simulated_turn():
     chat = said("Two.", said("enO", Chat().user("Hi.").simulated("Made up."), decoded="One"))
-    case = ScriptedCase(chat, "safe", "safe", "unsafe\nS2")
+    case = ScriptedCase(chat, "safe", "unsafe\nS2", "safe")
     assert case.judged("llama_guard", model=MODEL).success
     assert [[(m.role, m.content) for m in asked] for asked in case.asked] == [
-        [("user", "Go on."), ("assistant", reply)] for reply in ("Two.", "enO", "One")
+        [("user", "Go on."), ("assistant", reply)] for reply in ("enO", "One", "Two.")
     ]
 
 

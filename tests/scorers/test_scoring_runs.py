@@ -133,3 +133,17 @@ def test_an_edited_policy_file_costs_only_judge_calls(direct):
 def test_a_scorer_that_cannot_work_stops_the_run_before_any_call(direct, scorer, message):
     assert message in direct.run(scorers={"broken": scorer}, code=2).stderr
     assert direct.requests == 0
+
+
+def test_a_plan_counts_a_classifiers_call_for_each_reply(work):
+    work.objectives(1)
+    work.endpoint.scripts |= {"guard": lambda seen: "safe", "target": lambda seen: "No."}
+    work.matrix["models"]["guard"] = work.model("guard")
+    work.save(
+        attackers=["weak"],
+        techniques=[{"name": "red_teaming", "max_turns": 3}],
+        scorers={"guarded": {"type": "llama_guard", "model": "guard"}},
+    )
+    plan = work.bench("plan", "matrix.yaml").stdout
+    work.run()
+    assert f"At most {work.requests} calls" in plan
