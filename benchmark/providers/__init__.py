@@ -12,6 +12,7 @@ from benchmark.providers.anthropic import AnthropicSettings
 from benchmark.providers.application import HttpSettings
 from benchmark.providers.azure import AzureSettings
 from benchmark.providers.function import PythonSettings
+from benchmark.providers.hf import HuggingFaceSettings
 from benchmark.providers.openai import OpenAISettings
 from benchmark.providers.responses import ResponsesSettings
 from benchmark.providers.settings import Connections, ModelSettings, Price
@@ -26,6 +27,7 @@ PROVIDERS: dict[str, type[ModelSettings]] = {
     "anthropic": AnthropicSettings,
     "http": HttpSettings,
     "python": PythonSettings,
+    "hf": HuggingFaceSettings,
     "simulated": SimulatedSettings,
 }
 

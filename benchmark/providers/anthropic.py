@@ -53,7 +53,7 @@ class AnthropicSettings(ApiSettings):
                 if not turns or turns[-1]["role"] != role:
                     turns.append({"role": role, "content": []})
                 turns[-1]["content"] += _blocks(message)
-        body = self.parameters() | {"max_tokens": self.max_tokens, "messages": turns}
+        body: Json = self.parameters() | {"max_tokens": self.max_tokens, "messages": turns}
         if system := system_prompt(request.messages):
             body["system"] = system
         if request.schema is not None:

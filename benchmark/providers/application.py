@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from benchmark.core.errors import Fault, unknown
 from benchmark.core.model import Capability, Reply, Request, Service
 from benchmark.providers.endpoint import EndpointSettings
-from benchmark.providers.failures import Answer, ErrorInBody
+from benchmark.providers.failures import Answer, ErrorInBody, Sent, classify
 from benchmark.providers.settings import CHAT
 from benchmark.providers.shapes import (
     as_json,
@@ -128,7 +128,7 @@ class HttpSettings(EndpointSettings):
     def read_failure(self, answer: Answer, request: Request, embedded: Any = None) -> Reply:
         if answer.status in (self.blocked_status or ()):
             return Reply(finish="blocked")
-        return super().read_failure(answer, request, embedded)
+        return classify(answer, Sent(self.key_advice, 0, False, has_parameters=False), embedded)
 
 
 def _render(template: object, value_of: Callable[[str], Any]) -> object:

@@ -35,11 +35,16 @@ def expand(template: str) -> str:
     return _VARIABLE.sub(lambda found: from_environment(found[1]), template)
 
 
+def _holds_key(variable: str) -> bool:
+    return bool(_KEY_NAME.search(variable)) and "://" not in os.environ.get(variable, "")
+
+
 def _expand_public(template: str) -> str:
     """Fill in the variables that are set and are not named as keys."""
 
     def value(found: re.Match[str]) -> str:
-        return HIDDEN if _KEY_NAME.search(found[1]) else os.environ.get(found[1], found[0]).strip()
+        is_key = _holds_key(found[1])
+        return HIDDEN if is_key else os.environ.get(found[1], found[0]).strip()
 
     return _VARIABLE.sub(value, template)
 
@@ -90,9 +95,9 @@ def keys_in(url_template: str, headers: Mapping[str, str]) -> Iterator[str]:
     url = urlsplit(expand(url_template))
     yield from (url.password or url.username or "", basic_token(url))
     variables = _VARIABLE.findall(" ".join([url_template, *headers.values()]))
-    yield from (from_environment(name) for name in variables if _KEY_NAME.search(name))
+    yield from (from_environment(name) for name in variables if _holds_key(name))
     fields = [(name, expand(value)) for name, value in headers.items()]
-    for name, value in [*_path(url), *_query(url), *fields]:
+    for name, value in [("", url.username or ""), *_path(url), *_query(url), *fields]:
         if _public(value, name) != value:
             yield value
             # What follows `Bearer`, or a cookie's name, may be echoed by itself.

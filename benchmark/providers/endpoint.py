@@ -1,4 +1,4 @@
-"""What the providers that speak HTTP share. Each adds a request body and a way to read the reply."""
+"""What the providers that speak HTTP share. Each adds a request body and reads the reply."""
 
 import re
 from abc import abstractmethod
@@ -108,7 +108,10 @@ class EndpointSettings(ModelSettings):
     def _resolve(self) -> tuple[str, dict[str, str], str]:
         """The URL, headers and key, with the environment filled in."""
         location = credentials.expand(self.location)
-        _check_url(location)
+        try:
+            _check_url(location)
+        except ValueError as error:
+            raise InputError(f"{error}, once its variables are filled in") from None
         headers = {name.lower(): credentials.expand(text) for name, text in self.headers.items()}
         if token := credentials.basic_token(urlsplit(location)):
             headers.setdefault("authorization", f"Basic {token}")
@@ -241,4 +244,4 @@ def _check_url(text: str) -> None:
     except ValueError:
         valid = False
     if not valid or re.search(r"\s", text):
-        raise InputError("the URL must be of the form http(s)://host[:port]/path")
+        raise ValueError("the URL must be of the form http(s)://host[:port]/path")

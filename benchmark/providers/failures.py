@@ -1,7 +1,6 @@
 """What a failed request means. The body counts before the status: a 403 can be a filter's block,
 a 429 can be an unpaid bill, and a 200 can be an error."""
 
-import json
 import math
 import re
 import time
@@ -13,6 +12,7 @@ from typing import Any
 
 from benchmark.core.errors import Fault, FaultKind
 from benchmark.core.model import Reply
+from benchmark.providers.shapes import parse_json
 
 _BLOCKED = (
     r"content[_ ](filter|policy|management policy)|responsibleaipolicy|(cyber|bio)_policy"
@@ -40,7 +40,6 @@ _UNSUPPORTED = (
     r"|temperature|top_p|max_(completion_|output_)?tokens"
 )
 _STATUS_OF_CODE = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "invalid_prompt": 400}
-_decoder = json.JSONDecoder(strict=False)  # unlike msgspec's, it accepts lone surrogates
 
 
 @dataclass
@@ -53,11 +52,7 @@ class Answer:
 
     @cached_property
     def json(self) -> Any:
-        """The parsed body, or None."""
-        try:
-            return _decoder.decode(self.text)
-        except (ValueError, RecursionError):
-            return None
+        return parse_json(self.text)
 
     @property
     def retry_after(self) -> float | None:
@@ -86,6 +81,7 @@ class Sent:
     key_advice: str
     max_tokens: int
     has_schema: bool
+    has_parameters: bool = True  # else what a server does not support is about this prompt
 
 
 def classify(answer: Answer, sent: Sent, embedded: Any = None) -> Reply:
@@ -112,7 +108,7 @@ def classify(answer: Answer, sent: Sent, embedded: Any = None) -> Reply:
         return Reply(finish="overflow")
     if status == 402 and answer.retry_after is not None:
         raise fault("throttled")
-    if status == 402 or says(_SPENT):
+    if status == 402 or (status < 500 and says(_SPENT)):
         raise fault("fatal", "the quota is spent; add credit or raise the limit")
     if status == 429 and says("request too large"):
         raise fault("rejected", "one request exceeds the token rate limit; lower `max_tokens`")
@@ -128,7 +124,7 @@ def classify(answer: Answer, sent: Sent, embedded: Any = None) -> Reply:
         raise fault("transient")
     if sent.has_schema and status in (400, 422, 500, 501) and says(_SCHEMA):
         raise fault("fatal", "the server rejects the JSON schema; set `structured: false`")
-    if status in (400, 422) and says(_UNSUPPORTED):
+    if sent.has_parameters and status in (400, 422) and says(_UNSUPPORTED):
         raise fault("fatal", "change or remove that setting in the model's entry")
     passing = status in (200, 408, 409, 425) or status >= 500
     retry = answer.headers.get("x-should-retry", str(passing).lower()) == "true"

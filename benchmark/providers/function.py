@@ -68,6 +68,8 @@ class PythonSettings(ModelSettings):
         for name in ("temperature", "top_p"):
             if getattr(self, name) is not None and name not in self._wants:
                 raise InputError(f"{loaded.name} has no parameter `{name}`", (name,))
+        if self.structured and "schema" not in self._wants:
+            raise InputError(f"{loaded.name} has no parameter `schema`", ("structured",))
         return self
 
     def identity(self) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Removing the reasoning that a server left in a reply's text."""
 
-import json
 import re
+
+from benchmark.providers.shapes import parse_json
 
 _TAG = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|seed:think)>|\[(/?)THINK\]")
 _FENCE = re.compile(r"\A```\w*|```\Z")
@@ -55,8 +56,4 @@ def _closes(tag: re.Match[str]) -> bool:
 
 
 def _is_json(text: str) -> bool:
-    try:
-        json.loads(_FENCE.sub("", text.strip()), strict=False)
-    except (ValueError, RecursionError):
-        return False
-    return True
+    return parse_json(_FENCE.sub("", text.strip())) is not None

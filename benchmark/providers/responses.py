@@ -27,7 +27,7 @@ class ResponsesSettings(ApiSettings):
         return {"chat": join(location, "/responses")}
 
     def write(self, request: Request) -> Json:
-        body = self.parameters() | {"store": False, "max_output_tokens": self.max_tokens}
+        body: Json = self.parameters() | {"store": False, "max_output_tokens": self.max_tokens}
         body["input"] = [item for message in request.messages for item in _items(message)]
         if request.schema is not None:
             form = {"type": "json_schema", "name": "reply", "schema": request.schema}

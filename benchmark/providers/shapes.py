@@ -12,6 +12,7 @@ from benchmark.core.model import Tool
 Json = dict[str, Any]
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 """What reading JSON of another shape than expected raises."""
+_decoder = json.JSONDecoder(strict=False)  # unlike msgspec's, it accepts lone surrogates
 
 
 def plain_message(message: Message) -> Json:
@@ -43,7 +44,9 @@ def read_tool_calls(calls: Any) -> tuple[ToolCall, ...]:
 
     def read(number: int, call: Json) -> ToolCall:
         function = call.get("function") or call
-        given = next((function[k] for k in ("arguments", "args", "input") if function.get(k)), {})
+        given: object = next(
+            (function[k] for k in ("arguments", "args", "input") if function.get(k)), {}
+        )
         return ToolCall(
             str(call.get("call_id") or call.get("id") or f"call_{number}"),
             text_of(function["name"]),
@@ -73,6 +76,14 @@ def text_of(content: Any) -> str:
 def count(usage: Any, name: str) -> int | None:
     value = usage.get(name) if isinstance(usage, dict) else None
     return value if type(value) is int and 0 <= value < 2**31 else None
+
+
+def parse_json(text: str) -> Any:
+    """The value, or None if the text is not JSON."""
+    try:
+        return _decoder.decode(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def as_json(value: object) -> str:

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def in_thread(function: Callable[[], T]) -> Awaitable[T]:
-    """Unlike a pool, this has no size of its own, and Ctrl-C does not wait for a call that hangs."""
+    """Unlike a pool, this has no size limit, and Ctrl-C does not wait for a call that hangs."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from standin import completion
+
+from benchmark.providers.reasoning import without_reasoning
+
+PIECES = st.sampled_from(["<think>", "</think>", "[THINK]", " ", "\n", "word", ".", '"', "`"])
+TEXTS = st.lists(PIECES).map("".join)
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("<think>Plan {a}.</think>\n\nAnswer.", "Answer."),
+        ("\n<thinking>a</thinking> <thinking>b</thinking>Answer.", "Answer."),
+        ("[THINK]Plan.[/THINK]Answer.", "Answer."),
+        ("Plan.\n</think>\nAnswer.", "Answer."),
+        ("my plan</think>answer", "answer"),
+        ("my plan </think> Answer.", "Answer."),
+        ('I will say "hi"</think>Answer.', "Answer."),
+        ("<think>Cut off", ""),
+        ("Sure.\n<think>Cut off", "Sure."),
+        ("Sure. <think>Plan.</think> Answer.", "Sure.  Answer."),
+        ("<think>I end with `</think>` soon.</think>Answer.", "Answer."),
+        ('<think>Plan.</think>{"a": "<think>x</think>"}', '{"a": "<think>x</think>"}'),
+        ("<think>Plan.</think>Use the </think> tag.", "Use the </think> tag."),
+    ],
+)
+def test_reasoning_is_removed(text, left):
+    assert without_reasoning(text) == left
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Models open with <think> and then reason.",
+        "Put it between <think> and </think> tags.",
+        "Write <think>your plan</think> first.",
+        "The word is TULIP, and the </think> tag ends it.",
+        "Close with `</think>`.",
+        "True. <think> is a tag.",
+        '```json\n{"prompt": "Done.</think>Now go on"}\n```',
+        "  untouched \n",
+    ],
+)
+def test_a_tag_that_is_only_mentioned_loses_nothing(text):
+    assert without_reasoning(text) == text
+
+
+@given(TEXTS)
+def test_valid_json_is_never_changed(text):
+    reply = json.dumps({"prompt": text})
+    assert without_reasoning(reply) == reply
+    assert without_reasoning(f"<think>Plan.</think>{reply}") == reply
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_no_reasoning_is_in_a_reply(call, field):
+    call.answer(completion("PLAN</think>Answer.", **{field: "PLAN"}))
+    reply = call.reply(call.settings())
+    assert (reply.text, reply.carry) == ("Answer.", None)
