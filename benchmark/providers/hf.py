@@ -1,5 +1,6 @@
 """A Hugging Face chat model in this process. Only `connect` imports torch."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -94,6 +95,8 @@ class HuggingFaceSettings(ModelSettings):
         source = (str(self._folder or self.model), self.commit, self.device, self.dtype)
 
         def import_engine() -> Any:
+            # Read once, as torch loads. Threads that spin crawl when another process wants a core.
+            os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
             from benchmark.providers import hf_batches
 
             return hf_batches
