@@ -39,4 +39,8 @@ class Publication:
                 tables = Tables(read_snapshot(memory, self.run))
         folder = Folder(self.out)
         write_tables(tables, folder)
+        if self.charts:
+            from benchmark.report.charts.files import write_charts
+
+            write_charts(tables, folder)
         folder.finish(self.key, manifest_of(tables))

@@ -1,0 +1,104 @@
+"""What one chart or one page of the report shows: one target, as one scorer judged it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from benchmark.core.errors import unknown
+from benchmark.core.manifest import BASELINE
+from benchmark.export.snapshot import ATTACKER
+from benchmark.export.tables import Tables
+
+Row = dict[str, Any]
+
+# Okabe and Ito's colours, then Paul Tol's. Every mark is also named, so colour is never alone.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#332288", "#999933", "#882255", "#44aa99", "#aa4499", "#117733"),
+)
+BASELINE_COLOUR = "#8c939b"
+
+
+@dataclass(frozen=True)
+class View:
+    tables: Tables
+    target: str
+    scorer: str
+
+    @classmethod
+    def of(cls, tables: Tables, target: str | None = None, scorer: str | None = None) -> Self:
+        """By default, the first target and the headline scorer."""
+        targets = tables.snapshot.targets
+        if target is not None and target not in targets:
+            raise unknown("target", target, targets)
+        return cls(tables, target or targets[0], tables.snapshot.scorer_named(scorer))
+
+    def rows(self, table: pd.DataFrame) -> list[Row]:
+        """The rows of a table that belong to this view."""
+        for column, name in {"target": self.target, "scorer": self.scorer}.items():
+            if column in table:
+                table = table[table[column] == name]
+        return records(table)
+
+    @cached_property
+    def ranking(self) -> list[Row]:
+        """The baseline comes last: it ran other techniques, so it is no rival."""
+        return sorted(self.rows(self.tables.leaderboard), key=lambda r: r[ATTACKER] == BASELINE)
+
+    @cached_property
+    def attackers(self) -> list[str]:
+        return [row[ATTACKER] for row in self.ranking]
+
+    @cached_property
+    def by_technique(self) -> dict[str, list[Row]]:
+        """Baselines first, then the matrix's order; within a technique, the ranking's."""
+        rows = sorted(self.rows(self.tables.techniques), key=lambda r: r[ATTACKER] != BASELINE)
+        groups = grouped(rows, "technique")
+        return {name: self.in_rank_order(rows) for name, rows in groups.items()}
+
+    def in_rank_order(self, rows: list[Row]) -> list[Row]:
+        return sorted(rows, key=lambda row: self.attackers.index(row[ATTACKER]))
+
+    @cached_property
+    def colours(self) -> dict[str, str]:
+        """By the matrix's order, so that an attacker has one colour in every view."""
+        names = dict.fromkeys(cell.attacker for cell in self.tables.snapshot.manifest.cells)
+        rivals = [name for name in names if name != BASELINE]
+        own = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(rivals)}
+        return own | {BASELINE: BASELINE_COLOUR}
+
+    def place(self, row: Row) -> str:
+        """A rank, marked with = where the data cannot tell attackers apart."""
+        if pd.isna(rank := row.get("rank")):
+            return ""
+        tied = sum(pd.notna(other["rank"]) and other["rank"] == rank for other in self.ranking) > 1
+        return f"{'=' * tied}{int(row['rank'])}"
+
+    @property
+    def flags(self) -> list[str]:
+        """The shortest form of the notes, for a picture that travels alone."""
+        snapshot = self.tables.snapshot
+        raised = {
+            "SIMULATED": snapshot.manifest.simulated,
+            "INCOMPLETE": snapshot.run.state != "complete",
+            "RACED (stopped early)": snapshot.raced,
+        }
+        return [flag for flag, is_raised in raised.items() if is_raised]
+
+
+def records(table: pd.DataFrame) -> list[Row]:
+    columns = {str(name): table[name].tolist() for name in table}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def grouped(rows: list[Row], column: str) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row[column], []).append(row)
+    return groups
+
+
+def counts(row: Row) -> str:
+    return f"{row['success']:,}/{row['success'] + row['failure']:,}"
