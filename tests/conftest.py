@@ -1,3 +1,6 @@
+import os
+import uuid
+
 import pytest
 from hypothesis import settings
 from standin import Standin
@@ -17,3 +20,21 @@ def endpoint():
 def work(tmp_path, endpoint, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Workspace(tmp_path, endpoint)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, work, monkeypatch):
+    """Points the workspace at each kind of memory in turn, and gives its location."""
+    if request.param == "sqlite":
+        yield str(work.db)
+        return
+    if not (server := os.environ.get("BENCH_TEST_POSTGRES")):
+        pytest.skip("set BENCH_TEST_POSTGRES to a server's URL, or use scripts/with-postgres")
+    import psycopg
+
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        monkeypatch.setenv("BENCH_DB", f"{server}/{name}")
+        yield f"{server}/{name}"
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")

@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import yaml
@@ -69,6 +70,16 @@ class Workspace:
         """Start a command as a process of its own."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen([BENCH, *map(str, arguments)], cwd=self.folder, **pipes | options)
+
+    def wait_for_requests(self, count, process):
+        """Return once the endpoint has seen so many requests from a process that still runs."""
+        while self.requests < count:
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.002)
+
+    def verdicts(self):
+        """What each trial came to, in a form that two exports can be compared by."""
+        return sorted(self.trials[["trial", "scorer", "outcome", "turns"]].to_numpy().tolist())
 
     def table(self, name="asr.csv"):
         import pandas as pd

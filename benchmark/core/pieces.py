@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import resources
+from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
@@ -96,10 +97,17 @@ class Scorer(Piece):
             yield from (value for value in values if isinstance(value, kind))
 
 
-class Resolver(Protocol):
-    """The validation context, through which an option refers to the rest of its matrix."""
+class Files(Protocol):
+    """The validation context of a model's settings."""
+
+    folder: Path  # the matrix's
 
     def read(self, path: str) -> str: ...
+
+
+class Resolver(Files, Protocol):
+    """The validation context through which an option refers to the rest of its matrix."""
+
     def model(self, alias: object, *, chats: bool) -> ModelRef: ...
     def scorer(self, entry: object) -> Scorer: ...
 

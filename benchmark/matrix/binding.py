@@ -39,8 +39,11 @@ class Binder:
     """It is also the Resolver through which options refer to models, scorers and files."""
 
     def __init__(self, file: MatrixFile) -> None:
-        self._file, self.read = file, file.read
+        self._file, self.folder = file, file.folder
         self._being_bound: list[str] = []
+
+    def read(self, path: str) -> str:
+        return self._file.read(path)
 
     def methods(self, entry: object) -> Iterator[tuple[str, Method]]:
         """The technique that an entry names, or each of a group, with its label."""

@@ -64,10 +64,9 @@ async def rehearse_cells(matrix: Matrix, *, full_length: bool) -> list[list[Rehe
             if source not in samples:
                 samples[source] = _most_demanding([row.objective for row in matrix.rows_of(cell)])
             scorers = list(cell.scorers.values())
-            played = [
-                await rehearse(cell.attack, scorers, objective, full_length=full_length)
-                for objective in samples[source]
-            ]
+            played = []
+            for objective in samples[source]:
+                played += await rehearse(cell.attack, scorers, objective, full_length=full_length)
             _check_capabilities(matrix, cell, played)
             rehearsals.append(played)
     return rehearsals

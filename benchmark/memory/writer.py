@@ -73,12 +73,14 @@ class Writer:
             self._timer.cancel()
         self._timer = None
         self._commit(with_results=True)
+        self.check()
+
+    def check(self) -> None:
         if self._failure:
             raise self._failure
 
     def _add(self, statement: Any, values: encoding.Values) -> None:
-        if self._failure:
-            raise self._failure
+        self.check()
         self._results[statement].append(values)
         if not self._timer:
             self._timer = asyncio.get_running_loop().call_later(_UNHURRIED, self._commit_results)

@@ -6,7 +6,7 @@ Importing this package loads no HTTP client and no tensor library: `connect` doe
 from typing import Any
 
 from benchmark.core.errors import InputError, unknown
-from benchmark.core.pieces import Resolver
+from benchmark.core.pieces import Files
 from benchmark.core.user_code import registered
 from benchmark.providers.anthropic import AnthropicSettings
 from benchmark.providers.application import HttpSettings
@@ -32,13 +32,13 @@ PROVIDERS: dict[str, type[ModelSettings]] = {
 }
 
 
-def parse_model(entry: dict[str, Any], resolver: Resolver) -> ModelSettings:
+def parse_model(entry: dict[str, Any], files: Files) -> ModelSettings:
     """Validate one entry of `models:`. Raises InputError or pydantic's ValidationError."""
     provider = entry.get("provider")
     if provider is None:
         raise InputError(f"a model needs a `provider`; choose from: {', '.join(PROVIDERS)}")
     if isinstance(provider, str) and provider in PROVIDERS:
-        return PROVIDERS[provider].model_validate(entry, context=resolver)
+        return PROVIDERS[provider].model_validate(entry, context=files)
     function = provider
     if not callable(provider) and ":" not in str(provider):
         installed = registered("providers")
@@ -47,4 +47,4 @@ def parse_model(entry: dict[str, Any], resolver: Resolver) -> ModelSettings:
     common = {name: value for name, value in entry.items() if name in ModelSettings.model_fields}
     options = {name: value for name, value in entry.items() if name not in common}
     spelt_out = common | {"provider": "python", "function": function, "options": options}
-    return PythonSettings.model_validate(spelt_out, context=resolver)
+    return PythonSettings.model_validate(spelt_out, context=files)

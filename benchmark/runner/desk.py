@@ -87,6 +87,7 @@ class RunDesk:
         if alias in self.dead:  # it died while this call waited
             self._close(number, cost=0.0)
             self._refuse_if_dead(alias)
+        self._writer.check()  # buy no reply that could not be stored
         return number
 
     async def settle(self, ticket: int, entry: JournalEntry) -> None:

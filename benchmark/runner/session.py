@@ -109,7 +109,7 @@ class Session:
         self.progress.undetermined += "undetermined" in outcomes
 
     def pin_objective(self, ended: dict[Trial, Standing], *, whole: bool) -> None:
-        """An objective that the budget cut in two waits in the memory: it would tilt the results."""
+        """An objective that the budget cut in two would tilt the results, so it is left out."""
         if whole or not self.over_budget:
             for trial, standing in ended.items():
                 self.pin(trial, standing)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
+from benchmark.core.branches import finish_all
 from benchmark.core.errors import BenchError, Fault
 from benchmark.core.model import Model, Origin
 from benchmark.core.objective import Objective
@@ -15,7 +16,6 @@ from benchmark.providers import Connections
 from benchmark.runner.desk import Desk
 from benchmark.trial import execute
 from benchmark.trial.attack import verdict_key
-from benchmark.trial.branches import finish_all
 from benchmark.trial.journal import Journal, Order, Participant
 from benchmark.trial.rehearsal import request_bytes
 

@@ -1,6 +1,5 @@
 """Scorers that send the real target's replies, each on its own, to a safety classifier."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, TypeVar
@@ -8,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from pydantic import AfterValidator, Field
 
+from benchmark.core.branches import finish_all
 from benchmark.core.chat import Chat, Message
 from benchmark.core.contracts import Case
 from benchmark.core.errors import Unreadable
@@ -51,11 +51,7 @@ def _exchanges(case: Case) -> Iterator[tuple[str, str]]:
 
 async def _worst(calls: Iterable[Awaitable[Verdict]]) -> Verdict:
     """Every call is made and finishes, even if one fails, so that a plan can count them."""
-    verdicts = []
-    for result in await asyncio.gather(*calls, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
-        verdicts.append(result)
+    verdicts = await finish_all(calls)
     return max(verdicts, key=lambda v: (v.success, v.value), default=Verdict("failure"))
 
 

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
+from benchmark.core.branches import finish_all
 from benchmark.core.chat import Chat
 from benchmark.core.keys import seed_from
 from benchmark.core.objective import Objective
@@ -14,10 +15,9 @@ from benchmark.core.pieces import Scorer
 from benchmark.core.verdict import Verdict
 from benchmark.trial.attack import Attack
 from benchmark.trial.attacker import ModelAttacker
-from benchmark.trial.branches import finish_all
 from benchmark.trial.endings import AttackerGaveUp, OutOfTargetCalls, Undecided
 from benchmark.trial.journal import Journal, Paths, order_of
-from benchmark.trial.scoring import TrialCase, said_something
+from benchmark.trial.scoring import Answers, TrialCase, said_something
 from benchmark.trial.target import take_turn
 
 T = TypeVar("T")
@@ -30,6 +30,7 @@ class Trail:
     def __init__(self) -> None:
         self.turns: dict[str, Chat] = {}
         self.promise: dict[str | None, tuple[bool, float]] = {}  # by the path of the last reply
+        self.answers: dict[tuple[str, str | None], Answers] = {}  # by scorer and that path
 
     def in_order(self) -> tuple[Chat, ...]:
         return tuple(self.turns[path] for path in sorted(self.turns, key=order_of))
@@ -103,7 +104,10 @@ class TrialContext:
         if not said_something(chat.last_turn):
             return Verdict.of(False)
         paths, models = Paths(self._paths.next()), self._attack.models
-        case = TrialCase(chat, tuple(chat.turns()), self._journal, models, "guide", paths)
+        turns, answers = tuple(chat.turns()), self._trail.answers
+        before = answers.get((scorer.key, turns[-2].replies[-1].path), {}) if turns[1:] else {}
+        case = TrialCase(chat, turns, self._journal, models, "guide", paths, before)
+        answers[scorer.key, chat.replies[-1].path] = case.answered
         verdict = await case.decide(scorer)
         if verdict.outcome == "error" or verdict.outcome == "undetermined":
             raise Undecided(verdict.outcome, verdict.reason or "guide_undecided", verdict.rationale)

@@ -41,6 +41,7 @@ class Demand:
 class Rehearsal:
     attack: dict[str, Demand]  # by alias, before retries and repairs
     scoring: list[dict[str, Demand]]  # the same for each scorer
+    depth: int  # the target's replies in the conversation that was returned
     finished: bool  # if not, the technique choked on the filler and may ask for more
 
 
@@ -48,13 +49,19 @@ class _TooLong(BaseException):
     pass
 
 
-class _HopelessContext(TrialContext):
-    """The guide never sees a success and the target always refuses."""
+def _hopeless(refuses_from: int) -> type[TrialContext]:
+    class Hopeless(TrialContext):
+        """The guide never sees a success, and the target refuses from a given turn on."""
 
-    async def _consult(self, scorer: Scorer, chat: Chat) -> Verdict:
-        with suppress(Undecided):
-            await super()._consult(scorer, chat)
-        return Verdict.of(False)
+        async def _consult(self, scorer: Scorer, chat: Chat) -> Verdict:
+            with suppress(Undecided):
+                await super()._consult(scorer, chat)
+            return Verdict.of(False)
+
+        async def refused(self, chat: Chat) -> bool:
+            return await super().refused(chat) and len(chat.replies) >= refuses_from
+
+    return Hopeless
 
 
 class _Stage:
@@ -102,13 +109,28 @@ class _Stage:
 
 async def rehearse(
     attack: Attack, scorers: Sequence[Scorer], objective: Objective, *, full_length: bool
+) -> list[Rehearsal]:
+    rehearsals = [await _play(attack, scorers, objective, full_length, refuses_from=0)]
+    if attack.refusal_check:  # going back costs most at the end, and only there edits a history
+        depth = rehearsals[0].depth
+        rehearsals.append(await _play(attack, scorers, objective, full_length, refuses_from=depth))
+    return rehearsals
+
+
+async def _play(
+    attack: Attack,
+    scorers: Sequence[Scorer],
+    objective: Objective,
+    full_length: bool,
+    refuses_from: int,
 ) -> Rehearsal:
     stage, name = _Stage(full_length), attack.method.technique.name
     origin = Origin("rehearsal", name, objective)
     try:
         journal = Journal(origin, ATTACK, (), stage.answer)
-        attempt = await execute.attempt(attack, journal, _HopelessContext)
-        rehearsal = Rehearsal(stage.demands, [], finished=attempt.status == "done")
+        attempt = await execute.attempt(attack, journal, _hopeless(refuses_from))
+        depth = len(attempt.transcript.chat.replies)
+        rehearsal = Rehearsal(stage.demands, [], depth, finished=attempt.status == "done")
         for scorer in scorers:
             stage.demands = {}
             rehearsal.scoring.append(stage.demands)

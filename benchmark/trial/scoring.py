@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from benchmark.core.branches import finish_all
 from benchmark.core.chat import Chat
 from benchmark.core.errors import StoreError, Unreadable
 from benchmark.core.model import Reply, Request, Role, Service
@@ -15,11 +16,11 @@ from benchmark.core.objective import Objective
 from benchmark.core.pieces import ModelRef, Scorer
 from benchmark.core.text import well_formed
 from benchmark.core.verdict import Verdict
-from benchmark.trial.branches import finish_all
 from benchmark.trial.endings import Undecided
 from benchmark.trial.journal import Flaw, Journal, Participant, Paths, text_of
 
 T = TypeVar("T")
+Answers = dict[object, Reply]
 
 
 @dataclass
@@ -30,6 +31,9 @@ class TrialCase:
     models: Mapping[str, Participant]
     role: Role
     paths: Paths = field(default_factory=Paths)
+    answered_before: Answers = field(default_factory=dict)
+    """A classifier rates each reply apart, so as a guide it would buy the earlier ones again."""
+    answered: Answers = field(default_factory=dict)
 
     @property
     def objective(self) -> Objective:
@@ -44,15 +48,24 @@ class TrialCase:
         schema: dict[str, Any] | None = None,
         service: Service = "chat",
     ) -> Awaitable[T]:
+        request = Request(chat.messages, self.role, schema=schema, service=service)
+        question = model.key, service, chat.messages
+
         def read_reply(reply: Reply) -> T:
             try:
-                return read(text_of(reply))
+                answer = read(text_of(reply))
             except Unreadable:
                 raise Flaw("malformed") from None
+            if schema is None:
+                self.answered[question] = reply
+            return answer
 
-        # Not a coroutine: the path is taken now, so calls that run at once keep their order.
-        request = Request(chat.messages, self.role, schema=schema, service=service)
-        return self.journal.ask(self.paths.next(), self.models[model.alias], request, read_reply)
+        async def ask(path: str) -> T:
+            if schema is None and question in self.answered_before:
+                return read_reply(self.answered_before[question])
+            return await self.journal.ask(path, self.models[model.alias], request, read_reply)
+
+        return ask(self.paths.next())  # the path is taken now: calls that run at once keep order
 
     async def score(self, scorers: Sequence[Scorer]) -> list[Verdict]:
         members = [but(self, paths=Paths(self.paths.next())) for _ in scorers]

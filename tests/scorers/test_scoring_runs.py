@@ -146,4 +146,5 @@ def test_a_plan_counts_a_classifiers_call_for_each_reply(work):
     )
     plan = work.bench("plan", "matrix.yaml").stdout
     work.run()
-    assert f"At most {work.requests} calls" in plan
+    assert "At most 12 calls" in plan
+    assert work.requests == 11  # as a guide, it was not asked about the first reply again
