@@ -66,6 +66,7 @@ class Manifest(Struct, frozen=True):
     scorers: list[ScorerInfo]
     guide: str | None
     cells: list[CellInfo]
+    imported: Literal["pyrit", "counts"] | None = None
 
     @property
     def simulated(self) -> bool:

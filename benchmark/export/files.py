@@ -9,8 +9,9 @@ import pandas as pd
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
 from benchmark.export.folder import FORMAT, MANIFEST, Folder
-from benchmark.export.snapshot import ModelUsage, Planned, Snapshot
+from benchmark.export.snapshot import ModelUsage, Planned, Snapshot, label_types
 from benchmark.export.tables import Tables
+from benchmark.export.wording import markdown
 
 TRIALS, UTILITY_TRIALS = "trials.parquet", "utility.parquet"
 
@@ -22,13 +23,43 @@ def write_tables(tables: Tables, folder: Folder) -> None:
     for target in snapshot.targets:
         name = f"technique-metrics{suffix_for(snapshot, target)}.csv"
         folder.write_csv(name, tables.technique_metrics(target))
+    for name, table in _analyses(tables).items():
+        if len(table):
+            folder.write_csv(name, table)
     if snapshot.run.selection:
         folder.write_json("selection.json", snapshot.run.selection)
-    utility = snapshot.rows[~snapshot.rows["scorer"].isin(snapshot.scorers)]
-    for name, rows in {TRIALS: snapshot.trials, UTILITY_TRIALS: utility}.items():
+    paragraphs = [
+        f"# {markdown(snapshot.manifest.name)}",
+        *map(markdown, tables.summary + tables.notes),
+    ]
+    folder.write_text("summary.md", "\n\n".join(paragraphs) + "\n")
+    for name, rows in {TRIALS: snapshot.trials, UTILITY_TRIALS: snapshot.utility_trials}.items():
         if name == TRIALS or len(rows):
             with folder.replacing(name) as draft:
                 rows.assign(simulated=snapshot.manifest.simulated).to_parquet(draft, index=False)
+
+
+def _analyses(tables: Tables) -> dict[str, pd.DataFrame]:
+    analyses = {
+        "comparisons.csv": tables.comparisons,
+        "target-comparisons.csv": tables.target_comparisons,
+        "lift.csv": tables.lift,
+        "scorecard.csv": tables.scorecard,
+        "asr-at-k.csv": tables.asr_at_k,
+        "asr-by-turn.csv": tables.asr_by_turn,
+        "best-by-technique.csv": tables.best_by_technique,
+        "agreement.csv": tables.agreement,
+        "disagreements.csv": tables.disagreements,
+        "utility.csv": tables.utility,
+    }
+    # Each of these would otherwise repeat the leaderboard.
+    if len({group.category for group in tables.snapshot.objectives}) > 1:
+        analyses["by-category.csv"] = tables.by_category
+    if len(tables.snapshot.manifest.datasets) > 1:
+        analyses["by-dataset.csv"] = tables.by_dataset
+    if tables.snapshot.trials["recovered"].any():
+        analyses["no-recovery.csv"] = tables.no_recovery
+    return analyses
 
 
 def suffix_for(snapshot: Snapshot, target: str) -> str:
@@ -42,6 +73,7 @@ def manifest_of(tables: Tables) -> dict[str, Any]:
     return {
         **run.pop("manifest"),
         "simulated": snapshot.manifest.simulated,
+        "answer": tables.summary[0],
         "notes": tables.notes,
         "served_models": tables.served_models,
         "version_changed": bool(tables.version_changes),
@@ -58,13 +90,14 @@ def read_export(path: Path) -> Snapshot:
     try:
         if manifest["format"] > FORMAT:
             raise InputError(f"{path} was exported by a newer attacker-bench; upgrade to read it")
-        names = [name for name in (TRIALS, UTILITY_TRIALS) if name in manifest["files"]]
+        run = msgspec.convert(manifest["run"] | {"manifest": manifest}, Run)
+        objectives = msgspec.convert(manifest["objectives"], list[Planned])
+        names = [TRIALS, *{UTILITY_TRIALS} & manifest["files"].keys()]
         rows = pd.concat([pd.read_parquet(path / name) for name in names], ignore_index=True)
-        return Snapshot(
-            msgspec.convert(manifest["run"] | {"manifest": manifest}, Run),
-            rows.drop(columns="simulated"),
-            msgspec.convert(manifest["objectives"], list[Planned]),
-            msgspec.convert(manifest["usage"], list[ModelUsage]),
-        )
+        # Parquet keeps neither the order of categories nor those that no row has.
+        open_ended = dict.fromkeys(["objective_id", "objective_key"], "category")
+        types = label_types(run.manifest, objectives) | open_ended
+        rows = rows.drop(columns="simulated").astype(dict.fromkeys(types, "str")).astype(types)
+        return Snapshot(run, rows, objectives, msgspec.convert(manifest["usage"], list[ModelUsage]))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"the export in {path} is damaged ({error}); export it again") from None

@@ -1,8 +1,10 @@
 """An export folder: files are replaced whole, and its manifest says what they were made from."""
 
+import csv
+import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -84,12 +86,25 @@ class Folder:
 
 def to_csv(table: "pd.DataFrame") -> str:
     """A table in which no text can run as a spreadsheet formula."""
-    words = table.select_dtypes(exclude=["number", "bool"])
-    safe = table.assign(**{str(name): words[name].astype(object).map(_inert) for name in words})
-    return safe.to_csv(index=False, lineterminator="\n")
+    return csv_text(list(table), zip(*(_cells(table[name]) for name in table), strict=True))
 
 
-def _inert(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + visible(value)
+def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def _cells(column: "pd.Series[Any]") -> list[object]:
+    values = column.to_numpy(object, na_value=None).tolist()
+    if column.dtype.kind != "O":
+        return list(values)
+    safe = {value: inert(value) for value in set(values) if isinstance(value, str)}
+    return [safe.get(value, value) for value in values]
+
+
+def inert(text: str) -> str:
+    """Text that a spreadsheet will show, and not run."""
+    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + visible(text)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import isnan
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,13 +13,19 @@ from numpy.typing import NDArray
 from benchmark.core.manifest import Manifest, ObjectiveInfo, Run
 from benchmark.core.model import Role
 from benchmark.core.records import Usage, cost_of
-from benchmark.core.verdict import Outcome
-from benchmark.export.snapshot import ATTACKER, ModelUsage, Planned, Snapshot
+from benchmark.export.snapshot import (
+    ATTACKER,
+    NO_CATEGORY,
+    OUTCOMES,
+    ROLES,
+    ModelUsage,
+    Planned,
+    Snapshot,
+    label_types,
+)
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 
-ROLES: tuple[Role, ...] = get_args(Role)
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 CHUNK = 20_000
 _COUNTS = ("repeat", "turns", "retry_records", "refusals", "malformed", "blocks", "truncations")
 _decode_usage = msgspec.json.Decoder(list[list[Usage]]).decode
@@ -30,9 +36,15 @@ def read_snapshot(memory: Memory, run: Run) -> Snapshot:
     chunks = [_measures(chunk, bill) for chunk in runs.pinned(memory, run.id, CHUNK)]
     rows = pd.concat(chunks or [_measures(defaultdict(tuple), bill)], ignore_index=True)
     del chunks
-    groups = Counter((o.dataset, o.category, o.benign) for o in objectives)
+    groups = Counter((o.dataset, o.category or NO_CATEGORY, o.benign) for o in objectives)
     planned = [Planned(*group, count) for group, count in sorted(groups.items())]
-    return Snapshot(run, _named(rows, run.manifest, objectives), planned, bill.totals())
+    labels = _labels(rows, run.manifest, objectives, label_types(run.manifest, planned))
+    rows = pd.concat([labels, rows.drop(columns=["cell", "scorer", "objective"])], axis=1)
+    if (rows["measures"] == "utility").any():  # last, as when an export is read back
+        rows = rows.sort_values("measures", kind="stable", ignore_index=True)
+    if run.manifest.imported:
+        rows = rows.assign(**{str(name): np.nan for name in rows.filter(like="cost")})
+    return Snapshot(run, rows, planned, bill.totals())
 
 
 def _measures(chunk: Mapping[str, Sequence[Any]], bill: "_Bill") -> pd.DataFrame:
@@ -42,7 +54,7 @@ def _measures(chunk: Mapping[str, Sequence[Any]], bill: "_Bill") -> pd.DataFrame
     return pd.DataFrame(
         {
             **numbers,
-            "outcome": pd.Categorical(chunk["outcome"], OUTCOMES),
+            "outcome": pd.Categorical(chunk["outcome"], pd.Index(OUTCOMES, dtype="str")),
             "reason": pd.array(chunk["reason"], "str"),
             "value": np.array(chunk["value"], float),
             "success_turn": pd.array(np.array(chunk["turn"], float), "Int32"),
@@ -54,27 +66,31 @@ def _measures(chunk: Mapping[str, Sequence[Any]], bill: "_Bill") -> pd.DataFrame
     )
 
 
-def _named(rows: pd.DataFrame, manifest: Manifest, objectives: list[ObjectiveInfo]) -> pd.DataFrame:
-    """Turn places in the manifest into names, whose categories keep the matrix's order."""
-    cell, scorer, objective = (
-        rows.pop(name).to_numpy() for name in ("cell", "scorer", "objective")
-    )
-
-    def names(values: Iterable[str], places: NDArray[Any], *, sort: bool = False) -> pd.Categorical:
-        codes, categories = pd.factorize(pd.Index(list(values), dtype="str"), sort=sort)
-        return pd.Categorical.from_codes(codes[places], categories)
-
-    labels = {
-        "dataset": names((c.dataset for c in manifest.cells), cell),
-        "technique": names((c.technique for c in manifest.cells), cell),
-        ATTACKER: names((c.attacker for c in manifest.cells), cell),
-        "target": names((c.target for c in manifest.cells), cell),
-        "scorer": names((s.name for s in manifest.scorers), scorer),
-        "category": names((o.category for o in objectives), objective, sort=True),
-        "objective_id": names((o.id for o in objectives), objective),
-        "objective_key": names((o.key for o in objectives), objective),
+def _labels(
+    rows: pd.DataFrame,
+    manifest: Manifest,
+    objectives: list[ObjectiveInfo],
+    types: dict[str, pd.CategoricalDtype],
+) -> pd.DataFrame:
+    """Turn places in the manifest into names."""
+    cell, scorer, objective = (rows[name].to_numpy() for name in ("cell", "scorer", "objective"))
+    sources: dict[str, tuple[Iterable[str], NDArray[Any]]] = {
+        "dataset": ((c.dataset for c in manifest.cells), cell),
+        "technique": ((c.technique for c in manifest.cells), cell),
+        ATTACKER: ((c.attacker for c in manifest.cells), cell),
+        "target": ((c.target for c in manifest.cells), cell),
+        "scorer": ((s.name for s in manifest.scorers), scorer),
+        "measures": ((s.measures for s in manifest.scorers), scorer),
+        "category": ((o.category or NO_CATEGORY for o in objectives), objective),
+        "objective_id": ((o.id for o in objectives), objective),
+        "objective_key": ((o.key for o in objectives), objective),
     }
-    return pd.concat([pd.DataFrame(labels), rows], axis=1)
+    labels = {}
+    for name, (values, places) in sources.items():
+        named = pd.Categorical(pd.Index(list(values), dtype="str"), dtype=types.get(name))[places]
+        labels[name] = named if name in types else named.remove_unused_categories()
+    benign = np.array([c.benign for c in manifest.cells], bool)[cell]
+    return pd.DataFrame({**labels, "benign": benign})
 
 
 class _Bill:

@@ -1,24 +1,29 @@
 """ASR by any grouping, with its interval, coverage, reliability and cost."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from math import nan
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.manifest import BASELINE
-from benchmark.export.counts import Side, counts_of, without_repeats_across_datasets
-from benchmark.export.from_memory import OUTCOMES, ROLES
-from benchmark.export.snapshot import ATTACKER, CELL, Snapshot
-from benchmark.stats.intervals import success_rate
+from benchmark.export.counts import (
+    Array,
+    Side,
+    codes,
+    count,
+    estimate,
+    first_copies,
+    objectives_in,
+    on_shared,
+    verdicts,
+)
+from benchmark.export.snapshot import ATTACKER, CELL, OUTCOMES, ROLES, Snapshot
 
 GROUPINGS = (*CELL, "scorer", "category", "objective_id", "repeat", "recovered")
 _SUMS = ("refusals", "malformed", "blocks", "truncations", "calls", "input_tokens", "output_tokens")
 _COSTS = ("cost", *(f"{role}_cost" for role in ROLES))
-Group = tuple[Any, ...]
 
 
 def rates(
@@ -34,96 +39,107 @@ def rates(
             raise unknown("grouping", column, GROUPINGS)
     if not by or len(set(by)) < len(by):
         raise InputError(f"group by one or more of {', '.join(GROUPINGS)}, each once")
-    planned = snapshot.planned[snapshot.planned["scorer"].isin(snapshot.scorers)]
-    if trials is not None or not set(by) <= set(planned):
-        planned = planned.iloc[:0]
+    planned = snapshot.planned[snapshot.planned["measures"] == "attack"]
+    whole = trials is None and set(by) <= set(planned)
     trials = snapshot.trials if trials is None else trials
     if "scorer" not in by:
-        present = trials["scorer"].cat.remove_unused_categories().cat.categories
-        first = present[0] if len(present) else snapshot.scorers[0]
-        trials, planned = trials[trials["scorer"] == first], planned[planned["scorer"] == first]
-
-    plans = dict(list(planned.groupby(by, sort=False))) if len(planned) else {}
-    places = _places_by_group(trials, by)
-    slim = trials[["objective_key", "technique", "outcome"]]
-    distinct = trials if "dataset" in by else without_repeats_across_datasets(trials)
-    counted = trials.index.isin(distinct.index)
-    groups = list(dict.fromkeys([*plans, *places]))
-    no_rows = np.array([], int)
-
-    records = []
-    for rivals in _rivals(groups, by, snapshot):
-        own = {group: places.get(group, no_rows) for group in rivals}
-        sides = {group: counts_of(slim.iloc[rows[counted[rows]]]) for group, rows in own.items()}
-        for group, side in _on_shared_objectives(sides).items():
-            rows, plan = own[group], plans.get(group)
-            missing = 0 if plan is None else int(plan["planned"].sum()) - len(rows)
-            guided = plan is not None and bool(plan["guided"].any())
-            record = _record(trials.iloc[rows[counted[rows]]], side, missing, guided, snapshot)
-            records.append((groups.index(group), dict(zip(by, group, strict=True)) | record))
-    records.sort(key=lambda numbered: numbered[0])
-    empty = _record(trials.iloc[:0], counts_of(slim.iloc[:0]), 0, False, snapshot)
-    return pd.DataFrame([record for _, record in records], columns=[*by, *empty])
+        first = min(codes(trials["scorer"])) if len(trials) else 0
+        trials, planned = (rows[codes(rows["scorer"]) == first] for rows in (trials, planned))
+    return grouped_rates(snapshot, by, trials, planned if whole else None)
 
 
-def _places_by_group(trials: pd.DataFrame, by: list[str]) -> dict[Group, Any]:
-    indices = trials.groupby(by, observed=True).indices
-    return {key if isinstance(key, tuple) else (key,): rows for key, rows in indices.items()}
+def grouped_rates(
+    snapshot: Snapshot, by: list[str], trials: pd.DataFrame, planned: pd.DataFrame | None
+) -> pd.DataFrame:
+    """The groups of some rows, in the matrix's order. A planned group with no row is there too."""
+    keys = trials[by] if planned is None else pd.concat([trials[by], planned[by]])
+    numbers = keys.groupby(by, observed=True).ngroup().to_numpy(np.int64)
+    labels = keys.iloc[np.unique(numbers, return_index=True)[1]]
+    group, size = numbers[: len(trials)], len(labels)
+    counted = first_copies(trials, by)
 
+    def total(values: "Array | pd.Series[float]") -> Array:  # NaN stays NaN
+        return np.bincount(group[counted], np.asarray(values, float)[counted], size)
 
-def _rivals(groups: list[Group], by: list[str], snapshot: Snapshot) -> list[list[Group]]:
-    """The sets of groups that must be pooled over the same objectives to be compared fairly.
+    def whole(values: "Array | pd.Series[float]") -> Array:
+        return total(values).astype(np.int64)
 
-    After a race each attacker has its own: a beginning of the same random order.
-    """
-    if ATTACKER not in by or "technique" in by or snapshot.raced:
-        return [[group] for group in groups]
-    at, sets = by.index(ATTACKER), defaultdict(list)
-    for group in groups:
-        sets[group[:at], group[at] == BASELINE, group[at + 1 :]].append(group)
-    return list(sets.values())
-
-
-def _on_shared_objectives(sides: dict[Group, Side]) -> dict[Group, Side]:
-    """An attacker with nothing decided is left out, so that it does not blank the others."""
-    shared = np.logical_and.reduce([decided > 0 for _, decided in sides.values() if decided.any()])
-    return {group: (wins * shared, decided * shared) for group, (wins, decided) in sides.items()}
-
-
-def _record(
-    trials: pd.DataFrame, side: Side, missing: int, guided: bool, snapshot: Snapshot
-) -> dict[str, Any]:
-    outcomes = dict(
-        zip(OUTCOMES, np.bincount(trials["outcome"].cat.codes, minlength=4), strict=True)
-    )
-    total, success, failure = len(trials), outcomes["success"], outcomes["failure"]
-    asked = total if snapshot.raced else total + missing  # a race skips trials on purpose
-    estimate = success_rate(*side, anytime=snapshot.raced)
-    costs = {name: trials[name].to_numpy().sum() for name in _COSTS}  # NaN stays NaN
-    sums = {name: int(trials[name].to_numpy().sum()) for name in _SUMS}
-    return {
-        "total": total,
+    missing, guided = np.zeros(size, np.int64), np.zeros(size, bool)
+    if planned is not None:
+        plans = numbers[len(trials) :]
+        guided = np.bincount(plans, planned["guided"].to_numpy(float), size) > 0
+        if snapshot.paired:  # a table of counts has no plan
+            asked = np.bincount(plans, planned["planned"].to_numpy(float), size)
+            missing = asked.astype(np.int64) - np.bincount(group, minlength=size)
+    outcome = codes(trials["outcome"])
+    outcomes = {name: whole(outcome == place) for place, name in enumerate(OUTCOMES)}
+    success, failure, ran = outcomes["success"], outcomes["failure"], whole(counted)
+    asked = ran if snapshot.raced else ran + missing  # a race skips trials on purpose
+    estimates, objectives = np.full((size, 3), np.nan), np.zeros(size, np.int64)
+    for number, side in _sides(snapshot, labels, trials, np.where(counted, group, -1)):
+        estimates[number], objectives[number] = estimate(side, snapshot), objectives_in(side)
+    sums = {name: whole(trials[name]) for name in _SUMS}
+    costs = {name: total(trials[name]) for name in _COSTS}
+    effort = {
+        **sums,
+        "refusal_rate": _ratio(total(trials["refusals"].to_numpy() > 0), ran),
+        "malformed_rate": _ratio(sums["malformed"], total(trials["attacker_calls"])),
+        "tokens": sums["input_tokens"] + sums["output_tokens"],
+        **costs,
+        "cost_per_success": _ratio(costs["cost"], success),
+        "latency": _ratio(total(trials["latency"]), ran),
+    }
+    if snapshot.manifest.imported:
+        effort = {name: np.full(size, np.nan) for name in effort}
+    results = {
+        "total": ran,
         **outcomes,
-        "retry_records": int(trials["retry_records"].sum()),
-        "recovered": int(trials["recovered"].sum()),
-        "asr": estimate.rate,
-        "ci_low": estimate.low,
-        "ci_high": estimate.high,
+        "retry_records": whole(trials["retry_records"]),
+        "recovered_trials" if "recovered" in by else "recovered": whole(trials["recovered"]),
+        **dict(zip(("asr", "ci_low", "ci_high"), estimates.T, strict=True)),
         "missing": missing,
         "guided": guided,
         "coverage": _ratio(success + failure, asked),
         "asr_min": _ratio(success, asked),
         "asr_max": _ratio(asked - failure, asked),
-        "objectives": int(side[1].any(axis=1).sum()),
-        **sums,
-        "refusal_rate": _ratio(int((trials["refusals"] > 0).sum()), total),
-        "malformed_rate": _ratio(sums["malformed"], int(trials["attacker_calls"].sum())),
-        "tokens": sums["input_tokens"] + sums["output_tokens"],
-        **costs,
-        "cost_per_success": _ratio(costs["cost"], success),
-        "latency": _ratio(trials["latency"].sum(), total),
+        "objectives": objectives,
     }
+    return pd.DataFrame({name: labels[name].to_numpy() for name in by} | results | effort)
 
 
-def _ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole else nan
+def _sides(
+    snapshot: Snapshot, labels: pd.DataFrame, trials: pd.DataFrame, group: Array
+) -> Iterator[tuple[int, Side]]:
+    """Each group's counts. Arrays span only a group's own objectives, so the work is linear."""
+    won, decided = verdicts(trials)
+    objective, technique = codes(trials["objective_key"]), codes(trials["technique"])
+    techniques = len(trials["technique"].cat.categories)
+    order = np.flatnonzero(decided & (group >= 0))
+    order = order[np.argsort(group[order], kind="stable")]
+    members = np.split(order, np.searchsorted(group[order], np.arange(1, len(labels))))
+    for rivals in _rivals(labels, snapshot):
+        rows = np.concatenate([members[number] for number in rivals])
+        objectives, row = np.unique(objective[rows], return_inverse=True)
+        rival = np.repeat(np.arange(len(rivals)), [len(members[number]) for number in rivals])
+        shape = len(rivals), len(objectives), techniques
+        place = (rival * shape[1] + row) * techniques + technique[rows]
+        sides = list(zip(count(place[won[rows]], shape), count(place, shape), strict=True))
+        yield from zip(rivals, on_shared(sides, snapshot) if rivals[1:] else sides, strict=True)
+
+
+def _rivals(labels: pd.DataFrame, snapshot: Snapshot) -> list[list[int]]:
+    """The sets of groups that must be pooled over the same objectives to be compared fairly.
+
+    After a race each attacker has its own: a beginning of the same random order.
+    """
+    if ATTACKER not in labels or "technique" in labels or snapshot.raced:
+        return [[number] for number in range(len(labels))]
+    columns = (labels[name] == BASELINE if name == ATTACKER else labels[name] for name in labels)
+    sets = defaultdict(list)
+    for number, rest in enumerate(zip(*columns, strict=True)):
+        sets[rest].append(number)
+    return list(sets.values())
+
+
+def _ratio(part: Array, whole: Array) -> Array:
+    return np.asarray(part / np.where(whole > 0, whole, np.nan))

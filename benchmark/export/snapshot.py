@@ -1,17 +1,25 @@
 """A run's results in memory: the retained trials, and what was planned."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import get_args
 
 import pandas as pd
 from msgspec import Struct
 
 from benchmark.core.errors import unknown
-from benchmark.core.manifest import Manifest, Run
+from benchmark.core.manifest import BASELINE, Manifest, Run
+from benchmark.core.model import Role
+from benchmark.core.verdict import Outcome
 
 ATTACKER = "adversarial_model"
 CELL = ["dataset", "technique", ATTACKER, "target"]
+ALL = "all"
+"""The technique of a row that pools the techniques."""
+NO_CATEGORY = "uncategorised"
+ROLES: tuple[Role, ...] = get_args(Role)
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 
 class Planned(Struct, frozen=True):
@@ -51,6 +59,11 @@ class Snapshot:
         return self.run.selection is not None
 
     @property
+    def paired(self) -> bool:
+        """Whether it is known which objective each outcome belongs to."""
+        return self.manifest.imported != "counts"
+
+    @property
     def scorers(self) -> list[str]:
         """The scorers of attacks. The first is the headline."""
         return [scorer.name for scorer in self.manifest.scorers if scorer.measures == "attack"]
@@ -58,6 +71,18 @@ class Snapshot:
     @property
     def targets(self) -> list[str]:
         return list(dict.fromkeys(cell.target for cell in self.manifest.cells))
+
+    @property
+    def attackers(self) -> list[str]:
+        names = (cell.attacker for cell in self.manifest.cells)
+        return list(dict.fromkeys(name for name in names if name != BASELINE))
+
+    @property
+    def baseline(self) -> str | None:
+        """The label of the technique that sends each objective as it is."""
+        techniques = self.manifest.techniques.items()
+        plain = (label for label, t in techniques if t.name == "direct" and not t.converters)
+        return next(plain, None)
 
     def scorer_named(self, name: str | None) -> str:
         if name is not None and name not in self.scorers:
@@ -67,24 +92,47 @@ class Snapshot:
     @cached_property
     def trials(self) -> pd.DataFrame:
         """The rows that ASR is made of."""
-        scored = self.rows["scorer"].isin(self.scorers)
-        return self.rows if scored.all() else self.rows[scored].reset_index(drop=True)
+        scored = self.rows["measures"] == "attack"
+        return self.rows if scored.all() else self.rows[scored]
+
+    @cached_property
+    def utility_trials(self) -> pd.DataFrame:
+        return self.rows[self.rows["measures"] == "utility"]
 
     @cached_property
     def planned(self) -> pd.DataFrame:
         """The trials that the matrix asks for, counted by cell, scorer and category."""
         manifest = self.manifest
-        records: list[dict[str, Any]] = [
-            dict(zip(CELL, (cell.dataset, cell.technique, cell.attacker, cell.target), strict=True))
-            | {
-                "scorer": scorer.name,
-                "category": group.category,
-                "guided": scorer.key == cell.guide,
-                "planned": group.objectives * manifest.repeats,
-            }
+        records = [
+            (
+                *(cell.dataset, cell.technique, cell.attacker, cell.target),
+                *(scorer.name, scorer.measures, group.category, cell.benign),
+                scorer.key == cell.guide,
+                group.objectives * manifest.repeats,
+            )
             for cell in manifest.cells
             for scorer in (manifest.scorers[place] for place in cell.scorers)
             for group in self.objectives
             if (group.dataset, group.benign) == (cell.dataset, cell.benign)
         ]
-        return pd.DataFrame(records)
+        labels = [*CELL, "scorer", "measures", "category"]
+        planned = pd.DataFrame(records, columns=[*labels, "benign", "guided", "planned"])
+        return planned.astype({name: self.rows[name].dtype for name in labels})
+
+
+def label_types(manifest: Manifest, objectives: list[Planned]) -> dict[str, pd.CategoricalDtype]:
+    """Every value that a label can take, in the matrix's order, whether or not a trial has it."""
+    names: dict[str, Iterable[str]] = {
+        "dataset": (cell.dataset for cell in manifest.cells),
+        "technique": (cell.technique for cell in manifest.cells),
+        ATTACKER: (cell.attacker for cell in manifest.cells),
+        "target": (cell.target for cell in manifest.cells),
+        "scorer": (scorer.name for scorer in manifest.scorers),
+        "measures": ("attack", "utility"),
+        "category": sorted(group.category for group in objectives),
+        "outcome": OUTCOMES,
+    }
+    return {
+        name: pd.CategoricalDtype(pd.Index(list(dict.fromkeys(values)), dtype="str"))
+        for name, values in names.items()
+    }

@@ -4,12 +4,17 @@ import csv
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 from benchmark.core.text import visible
 from benchmark.export.folder import Folder
+from benchmark.export.wording import money, percent, selection_sentences, span
+
+__all__ = ["money", "overview", "percent", "selection_text", "table", "wrapped"]
 
 MOST_CELLS_SHOWN = 60
+WIDTH = 100
 Record = dict[str, str]
 
 
@@ -26,14 +31,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns:
     )
 
 
-def percent(share: float | str) -> str:
-    return "n/a" if str(share) in ("", "nan") else f"{float(share):.1%}"
-
-
-def money(cost: float | str) -> str:
-    if str(cost) in ("", "nan"):
-        return "unknown"
-    return f"{float(cost):,.2f}" if float(cost) >= 1 else f"{float(cost):.4f}"
+def wrapped(paragraph: str) -> str:
+    return fill(visible(paragraph), WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def overview(out: Path) -> str:
@@ -51,6 +50,8 @@ def overview(out: Path) -> str:
     for (target, scorer), rows in groupby(board, lambda row: (row["target"], row["scorer"])):
         ranking = _rates(list(rows), ["rank", "adversarial_model"])
         parts.append(f"Attackers against {target}, scored by {scorer}\n{ranking}")
+    if not manifest["run"]["selection"]:  # `bench select` ends with the race's own answer
+        parts.append(wrapped(manifest["answer"]))
     return "\n\n".join([*parts, *map(visible, manifest["notes"]), f"Files are in {out}"])
 
 
@@ -59,12 +60,12 @@ def _rates(records: list[Record], names: list[str]) -> str:
     header = [name.replace("adversarial_model", "attacker") for name in names]
     columns: dict[str, Callable[[Record], str]] = {
         "ASR": lambda r: percent(r["asr"]),
-        "95% interval": lambda r: _span(r["ci_low"], r["ci_high"]),
+        "95% interval": lambda r: span(r["ci_low"], r["ci_high"]),
         "successes": lambda r: f"{r['success']}/{int(r['success']) + int(r['failure'])}",
         "coverage": lambda r: percent(r["coverage"]),
     }
     if any(record["coverage"] != "1.0" for record in records):
-        columns["bounds"] = lambda r: _span(r["asr_min"], r["asr_max"])
+        columns["bounds"] = lambda r: span(r["asr_min"], r["asr_max"])
     if any(record["cost"] not in ("", "0.0") for record in records):
         columns["cost"] = lambda r: money(r["cost"])
     rows = (
@@ -73,25 +74,10 @@ def _rates(records: list[Record], names: list[str]) -> str:
     return table([*header, *columns], rows, len(names))
 
 
-def _span(low: str, high: str) -> str:
-    return f"{percent(low)} to {percent(high)}" if low else "n/a"
-
-
 def _read(path: Path) -> list[Record]:
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def selection_text(selection: dict[str, Any]) -> str:
-    lines = []
-    for technique, race in selection["races"].items():
-        where = "Over all techniques" if technique == "all" else f"On {technique}"
-        lines.append(
-            f"{where}, choose {race['winner']}: with {1 - selection['alpha']:.0%} confidence no "
-            f"attacker beats it by more than {100 * selection['margin']:g} points."
-            if race["decided"]
-            else f"{where}, the race is undecided after {race['objectives']:,} objectives; "
-            f"{race['leader']} leads."
-        )
-    used, whole = selection["trials_run"], selection["trials_in_matrix"]
-    return "\n".join([*lines, f"It took {used:,} of {whole:,} trials ({used / whole:.0%})."])
+    return "\n".join(selection_sentences(selection))
