@@ -18,7 +18,7 @@ from benchmark.memory import runs
 from benchmark.memory.store import Memory
 from benchmark.report.publish import Publication
 from benchmark.runner.loop import run_to_end
-from benchmark.runner.run import RunOptions, run_matrix
+from benchmark.runner.run import RunOptions, choose_engine, run_matrix
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +36,8 @@ def run(
     out: Location | None = None,
     fresh: bool = False,
     budget: float | None = None,
+    engine: EngineName = "local",
+    address: str | None = None,
     charts: bool = True,
     quiet: bool = False,
 ) -> "Results":
@@ -43,7 +45,7 @@ def run(
 
     It works inside Jupyter. After an interrupt, the same call goes on where it stopped.
     """
-    options = RunOptions(fresh, budget, quiet)
+    options = RunOptions(fresh, budget, quiet, choose_engine(engine, address))
     finished = run_to_end(execute(Matrix(MatrixFile(matrix)), db, options))
     return _publish(finished, db, out, charts)
 
@@ -55,12 +57,16 @@ async def run_async(
     out: Location | None = None,
     fresh: bool = False,
     budget: float | None = None,
+    engine: EngineName = "local",
+    address: str | None = None,
     charts: bool = True,
     quiet: bool = False,
 ) -> "Results":
     """`run` on the caller's event loop. Cancelling it loses only the calls in flight."""
     built = await asyncio.to_thread(lambda: Matrix(MatrixFile(matrix)))
-    finished = await execute(built, db, RunOptions(fresh, budget, quiet))
+    finished = await execute(
+        built, db, RunOptions(fresh, budget, quiet, choose_engine(engine, address))
+    )
     return await asyncio.to_thread(_publish, finished, db, out, charts)
 
 
@@ -74,6 +80,8 @@ def select(
     out: Location | None = None,
     fresh: bool = False,
     budget: float | None = None,
+    engine: EngineName = "local",
+    address: str | None = None,
     charts: bool = True,
     quiet: bool = False,
 ) -> "Results":
@@ -81,7 +89,8 @@ def select(
     from benchmark.runner.race import Racing
 
     built = Matrix(MatrixFile(matrix))
-    options = RunOptions(fresh, budget, quiet, race=Racing(built, margin, alpha, per_technique))
+    race = Racing(built, margin, alpha, per_technique)
+    options = RunOptions(fresh, budget, quiet, choose_engine(engine, address), race)
     return _publish(run_to_end(execute(built, db, options)), db, out, charts)
 
 

@@ -23,6 +23,10 @@ _RUN_OPTIONS = (
     out_option,
     click.option("--fresh", is_flag=True, help="Draw new samples on the same objectives."),
     click.option("--budget", type=float, help="The most to spend now, in the prices' currency."),
+    click.option(
+        "--engine", type=click.Choice(["local", "ray"]), default="local", help="Where trials run."
+    ),
+    click.option("--address", help="A Ray cluster. Without it, a local instance is started."),
     click.option("--quiet", is_flag=True, help="Show no progress."),
     charts_option,
     transcripts_option,
@@ -81,6 +85,8 @@ def _run_and_export(
     out: str | None,
     fresh: bool,
     budget: float | None,
+    engine: str,
+    address: str | None,
     quiet: bool,
     charts: bool,
     transcripts: bool,
@@ -96,7 +102,7 @@ def _run_and_export(
     from benchmark.report.publish import Publication
     from benchmark.report.terminal import overview
     from benchmark.runner.loop import run_to_end
-    from benchmark.runner.run import RunOptions
+    from benchmark.runner.run import RunOptions, choose_engine
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI jobs are told to stop
     built = Matrix(MatrixFile(matrix))
@@ -105,7 +111,8 @@ def _run_and_export(
         from benchmark.runner.race import Racing
 
         racing = Racing(built, *race)
-    finished = run_to_end(execute(built, db, RunOptions(fresh, budget, quiet, race=racing)))
+    options = RunOptions(fresh, budget, quiet, choose_engine(engine, address), racing)
+    finished = run_to_end(execute(built, db, options))
     folder = Path(out or default_out(built.name))
     publication = Publication(finished, db, folder, charts, transcripts)
     if not publication.is_up_to_date:

@@ -74,6 +74,20 @@ def _import_afresh(name: str) -> tuple[Any, str]:
     return module, source
 
 
+def project_paths() -> list[str]:
+    """The modules and packages of users' own that were loaded, for sending to other machines."""
+    paths = set()
+    for name, module in list(sys.modules.items()):
+        root, _ = getattr(module, "__dict__", {}).get("__source_hash__", (None, None))
+        if root and not _is_installed(root):
+            paths |= {root / f.relative_to(root).parts[0] for f in _sources(name, root).values()}
+    return sorted(map(str, paths))
+
+
+def _is_installed(root: Path) -> bool:
+    return root.name in ("site-packages", "dist-packages")
+
+
 def _discard(bytecode: Path) -> None:
     try:
         bytecode.unlink()
@@ -83,7 +97,7 @@ def _discard(bytecode: Path) -> None:
 
 def _sources(name: str, root: Path) -> dict[str, Path]:
     """A module's file and those that it imports from the same project, by module name."""
-    installed = root.name in ("site-packages", "dist-packages")
+    installed = _is_installed(root)
     package = name.partition(".")[0]
     found: dict[str, Path] = {}
     waiting = [name]

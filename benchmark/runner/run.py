@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
-from benchmark.core.errors import InputError, StoreError
+from benchmark.core.errors import InputError, StoreError, unknown
 from benchmark.core.keys import digest
 from benchmark.core.manifest import Run, RunState
 from benchmark.matrix.build import Matrix
@@ -23,7 +25,7 @@ from benchmark.runner.desk import RunDesk
 from benchmark.runner.progress import Progress
 from benchmark.runner.schedules import run_freely, run_within_budget
 from benchmark.runner.session import Engine, OpenEngine, Session
-from benchmark.runner.worker import Worker
+from benchmark.runner.worker import Models, Worker
 
 if TYPE_CHECKING:
     from benchmark.runner.race import Racing
@@ -34,7 +36,21 @@ REFRESH = 0.25
 @asynccontextmanager
 async def local_engine(matrix: Matrix, desk: RunDesk) -> AsyncIterator[Engine]:
     async with Connections() as connections:
-        yield Worker(matrix.cells, desk, connections)
+        yield Worker(matrix.cells, desk, Models(connections))
+
+
+def choose_engine(name: str, address: str | None) -> OpenEngine:
+    if name not in ("local", "ray"):
+        raise unknown("engine", name, ("local", "ray"))
+    if name == "local":
+        if address:
+            raise InputError("an address names a Ray cluster, so it needs the engine `ray`")
+        return local_engine
+    if find_spec("ray") is None:
+        raise InputError("the Ray engine needs: pip install 'attacker-bench[ray]'")
+    from benchmark.runner.on_ray.engine import ray_engine
+
+    return partial(ray_engine, address=address)
 
 
 @dataclass(frozen=True)

@@ -32,11 +32,27 @@ class Job:
     journal: dict[str, list[Call]]  # by scope
 
 
+class Models:
+    """Connects each model on first use, so that scoring again never loads an attacker's weights."""
+
+    def __init__(self, connections: Connections) -> None:
+        self._connections, self._connecting = connections, asyncio.Lock()
+        self.ready: dict[str, Model] = {}  # by alias
+
+    async def get(self, model: Participant) -> Model:
+        if model.alias not in self.ready:
+            async with self._connecting:
+                if model.alias not in self.ready:
+                    try:
+                        self.ready[model.alias] = await model.settings.connect(self._connections)
+                    except BenchError as error:
+                        raise Fault("fatal", str(error)) from None
+        return self.ready[model.alias]
+
+
 class Worker:
-    def __init__(self, cells: Sequence[Cell], desk: Desk, connections: Connections) -> None:
-        self._cells, self._desk, self._connections = cells, desk, connections
-        self._models: dict[str, Model] = {}
-        self._connecting = asyncio.Lock()
+    def __init__(self, cells: Sequence[Cell], desk: Desk, models: Models) -> None:
+        self._cells, self._desk, self._models = cells, desk, models
 
     async def perform(self, job: Job) -> None:
         cell = self._cells[job.cell]
@@ -66,7 +82,7 @@ class Worker:
         for retries in count():
             ticket = await self._desk.admit(alias, order.request.role, size)
             try:
-                model = self._models.get(alias) or await self._connect(order.model)
+                model = await self._models.get(order.model)
                 started = time.perf_counter()
                 reply = await model(order.request)
             except Fault as fault:
@@ -79,16 +95,3 @@ class Worker:
                 await self._desk.settle(ticket, entry)
                 return entry.call
         raise AssertionError
-
-    async def _connect(self, model: Participant) -> Model:
-        """Connect on first use, so that scoring again never loads an attacker's weights."""
-        async with self._connecting:
-            if model.alias not in self._models:
-                try:
-                    self._models[model.alias] = await self.open(model)
-                except BenchError as error:
-                    raise Fault("fatal", str(error)) from None
-        return self._models[model.alias]
-
-    async def open(self, model: Participant) -> Model:
-        return await model.settings.connect(self._connections)
