@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmark.core.manifest import BASELINE
 from benchmark.export.counts import Tally, difference, estimate, on_shared, pooling_attackers
-from benchmark.export.snapshot import ALL, ATTACKER, Snapshot
+from benchmark.export.snapshot import ALL, ATTACKER, Record, Snapshot, records
 from benchmark.stats.best_of import held_out_best
 from benchmark.stats.comparisons import Comparison
 from benchmark.stats.intervals import ALPHA
@@ -31,13 +31,13 @@ def between_attackers(tally: Tally) -> pd.DataFrame:
             for a, b in combinations(sides, 2):
                 yield (target, scorer, technique, a, b), difference(sides[a], sides[b], snapshot)
 
-    records = [
+    rows = [
         record
         for view in tally.views()
         for family in ([ALL], tally.techniques(*snapshot.attackers))
         for record in _corrected(tests(*view, family), snapshot)
     ]
-    return _table(records, ["target", "scorer", *_COMPARISON])
+    return _table(rows, ["target", "scorer", *_COMPARISON])
 
 
 def between_targets(tally: Tally) -> pd.DataFrame:
@@ -50,13 +50,13 @@ def between_targets(tally: Tally) -> pd.DataFrame:
                 found = difference(*pooling_attackers(a, b, snapshot), snapshot)
                 yield (scorer, technique, *pair), found
 
-    records = [
+    rows = [
         record
         for scorer in snapshot.scorers
         for family in ([ALL], tally.techniques())
         for record in _corrected(tests(scorer, family), snapshot)
     ]
-    return _table(records, ["scorer", *_COMPARISON])
+    return _table(rows, ["scorer", *_COMPARISON])
 
 
 def lift(tally: Tally) -> pd.DataFrame:
@@ -72,11 +72,11 @@ def lift(tally: Tally) -> pd.DataFrame:
                 both = estimate(a, snapshot).rate, estimate(b, snapshot).rate
                 yield (target, scorer, technique, attacker, *both), difference(a, b, snapshot)
 
-    records = []
+    rows = []
     if plain and (plain, BASELINE) in tally.cells():
-        records = [r for view in tally.views() for r in _corrected(tests(*view, plain), snapshot)]
+        rows = [r for view in tally.views() for r in _corrected(tests(*view, plain), snapshot)]
     columns = ["target", "scorer", "technique", ATTACKER, "asr", "baseline_asr", "lift", *_TEST]
-    return pd.DataFrame([record[:-1] for record in records], columns=columns)
+    return pd.DataFrame([record[:-1] for record in rows], columns=columns)
 
 
 def _corrected(tests: Iterable[Test], snapshot: Snapshot) -> list[tuple[Any, ...]]:
@@ -88,29 +88,33 @@ def _corrected(tests: Iterable[Test], snapshot: Snapshot) -> list[tuple[Any, ...
             *labels,
             *(found.difference, found.low, found.high, found.p_value, p_adjusted),
             *(snapshot.paired, p_adjusted > ALPHA, found.objectives),
-            objectives_to_settle(found, len(made)) if p_adjusted > ALPHA else None,
+            objectives_to_settle(found, len(made))
+            if p_adjusted > ALPHA and not snapshot.raced
+            else None,
         )
         for (labels, found), p_adjusted in zip(made, adjusted, strict=True)
     ]
 
 
-def _table(records: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
-    table = pd.DataFrame(records, columns=columns)
-    table["objectives_to_settle"] = pd.array([record[-1] for record in records], "Int64")
+def _table(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=columns)
+    table["objectives_to_settle"] = pd.array([record[-1] for record in rows], "Int64")
     return table
+
+
+def high_and_low(comparison: Record) -> tuple[str, str]:
+    """The two models of a comparison, the one with the higher ASR first."""
+    a, b = comparison["model_a"], comparison["model_b"]
+    return (a, b) if comparison["difference"] >= 0 else (b, a)
 
 
 def ranked(board: pd.DataFrame, comparisons: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
     """The leaderboard in order, with a rank for each attacker that has an ASR."""
     separated = defaultdict(list)
-    for row in comparisons.to_dict("records"):
-        if row["technique"] == ALL and not row["tied"]:
-            a, b = row["model_a"], row["model_b"]
-            separated[row["target"], row["scorer"]].append(
-                (a, b) if row["difference"] > 0 else (b, a)
-            )
+    for row in records(comparisons, technique=ALL, tied=False):
+        separated[row["target"], row["scorer"]].append(high_and_low(row))
     race = (snapshot.run.selection or {}).get("races", {}).get(ALL)
-    found = {}
+    found: dict[tuple[Any, ...], int] = {}
     for target in snapshot.targets:
         for scorer in snapshot.scorers:
             own = ranks(snapshot.attackers, separated[target, scorer])
@@ -126,18 +130,18 @@ def ranked(board: pd.DataFrame, comparisons: pd.DataFrame, snapshot: Snapshot) -
         view = snapshot.targets.index(target), snapshot.scorers.index(scorer)
         return *view, rank[number] or len(rows) + 1, 1 if pd.isna(asr) else -asr
 
-    board.insert(3, "rank", pd.array(rank, "Int64"))
+    board.insert(3, "rank", pd.Series(rank, dtype="Int64"))
     return board.iloc[sorted(range(len(rows)), key=place)].reset_index(drop=True)
 
 
 def best_by_technique(tally: Tally) -> pd.DataFrame:
-    snapshot, records = tally.snapshot, []
+    snapshot, rows = tally.snapshot, []
     for view in tally.views() if snapshot.paired else ():
         for technique in tally.techniques(*snapshot.attackers):
             sides = {name: tally.side(*view, name, technique) for name in snapshot.attackers}
             sides = {name: side for name, side in sides.items() if side[1].any()}
             best = held_out_best(sides, seed=snapshot.manifest.seed, anytime=snapshot.raced)
             if best and len(sides) > 1:
-                records.append((*view, technique, best.attacker, *best.estimate, *best[2:]))
+                rows.append((*view, technique, best.attacker, *best.estimate, *best[2:]))
     columns = ["target", "scorer", "technique", ATTACKER, "asr", "ci_low", "ci_high"]
-    return pd.DataFrame(records, columns=[*columns, "chosen_on", "estimated_on"])
+    return pd.DataFrame(rows, columns=[*columns, "chosen_on", "estimated_on"])

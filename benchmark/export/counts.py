@@ -21,7 +21,7 @@ _AXES = ("target", "scorer", ATTACKER, "objective_key", "technique")
 
 
 def codes(column: "pd.Series[Any]") -> Array:
-    return np.asarray(column.array.codes, np.int64)  # type: ignore[attr-defined]
+    return np.asarray(column.array.codes, np.int64)
 
 
 def verdicts(rows: pd.DataFrame) -> Side:
@@ -82,7 +82,7 @@ class Tally:
 
 def on_shared(sides: Sequence[Side], snapshot: Snapshot) -> list[Side]:
     """The sides on what they have all decided. One with nothing does not blank the others."""
-    present = [decided > 0 for _, decided in sides if decided.any()]
+    present: list[Any] = [decided > 0 for _, decided in sides if decided.any()]
     if not snapshot.paired:
         present = [cells.any(axis=-2, keepdims=True) for cells in present]
     shared = np.logical_and.reduce(present)

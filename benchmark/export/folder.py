@@ -98,9 +98,11 @@ def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _cells(column: "pd.Series[Any]") -> list[object]:
-    values = column.to_numpy(object, na_value=None).tolist()
+    values = [
+        "" if gone else v for v, gone in zip(column.tolist(), column.array.isna(), strict=True)
+    ]
     if column.dtype.kind != "O":
-        return list(values)
+        return values
     safe = {value: inert(value) for value in set(values) if isinstance(value, str)}
     return [safe.get(value, value) for value in values]
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ def rates(
     whole = trials is None and set(by) <= set(planned)
     trials = snapshot.trials if trials is None else trials
     if "scorer" not in by:
-        first = min(codes(trials["scorer"])) if len(trials) else 0
+        first = codes(trials["scorer"]).min() if len(trials) else 0
         trials, planned = (rows[codes(rows["scorer"]) == first] for rows in (trials, planned))
     return grouped_rates(snapshot, by, trials, planned if whole else None)
 
@@ -91,7 +92,7 @@ def grouped_rates(
     }
     if snapshot.manifest.imported:
         effort = {name: np.full(size, np.nan) for name in effort}
-    results = {
+    results: dict[Any, Array] = {
         "total": ran,
         **outcomes,
         "retry_records": whole(trials["retry_records"]),

@@ -27,7 +27,7 @@ class VerdictPairs(NamedTuple):
 
 def verdict_pairs(snapshot: Snapshot) -> Iterator[VerdictPairs]:
     trials = snapshot.trials
-    if len(snapshot.scorers) < 2 or not snapshot.paired:
+    if len(snapshot.scorers) < 2 or snapshot.manifest.imported:  # each had a run of its own
         return
     won, decided = verdicts(trials)
     usable = decided & first_copies(trials)
@@ -81,13 +81,14 @@ def _order(places: dict[str, int]) -> str:
 
 
 def disagreements(pairs: list[VerdictPairs], snapshot: Snapshot) -> pd.DataFrame:
-    trials, none = snapshot.trials[_TRIAL], np.array([], int)
-    parts = [
+    if not pairs:
+        return pd.DataFrame(columns=[*_TRIAL, "success_by", "failure_by"])
+    trials = snapshot.trials[_TRIAL]
+    parts: list[pd.DataFrame] = [
         trials.iloc[rows[a != b]].assign(
             success_by=np.where(a[a != b], name_a, name_b),
             failure_by=np.where(a[a != b], name_b, name_a),
         )
         for _, name_a, name_b, rows, a, b in pairs
     ]
-    empty = trials.iloc[none].assign(success_by="", failure_by="") if not parts else None
-    return pd.concat(parts, ignore_index=True) if empty is None else empty
+    return pd.concat(parts, ignore_index=True)

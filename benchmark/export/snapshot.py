@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import get_args
+from typing import Any, get_args
 
 import pandas as pd
 from msgspec import Struct
@@ -20,6 +20,7 @@ ALL = "all"
 NO_CATEGORY = "uncategorised"
 ROLES: tuple[Role, ...] = get_args(Role)
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+Record = dict[str, Any]
 
 
 class Planned(Struct, frozen=True):
@@ -136,3 +137,10 @@ def label_types(manifest: Manifest, objectives: list[Planned]) -> dict[str, pd.C
         name: pd.CategoricalDtype(pd.Index(list(dict.fromkeys(values)), dtype="str"))
         for name, values in names.items()
     }
+
+
+def records(table: pd.DataFrame, **wanted: object) -> list[Record]:
+    """A table's rows as dicts, or those whose columns have the given values."""
+    columns = {str(name): table[name].tolist() for name in table}
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return [row for row in rows if all(row[name] == value for name, value in wanted.items())]

@@ -1,13 +1,14 @@
 """The result in plain sentences, by the headline scorer. Each figure is read from a table."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from math import isnan
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from benchmark.export.snapshot import ALL, ATTACKER
+from benchmark.export.contrasts import high_and_low
+from benchmark.export.snapshot import ALL, ATTACKER, Record, records
 from benchmark.export.wording import (
     listed,
     money,
@@ -21,22 +22,14 @@ from benchmark.export.wording import (
 if TYPE_CHECKING:
     from benchmark.export.tables import Tables
 
-Record = dict[Hashable, Any]
-
 
 def summarise(tables: "Tables") -> list[str]:
-    parts = (_answer, _targets, _lift, _held_out, _scorers, _recovery, _utility, _cost)
+    parts = (_answer, about_targets, _lift, _held_out, _scorers, _recovery, _utility, _cost)
     return [paragraph for part in parts if (paragraph := " ".join(part(tables)))]
 
 
-def _records(table: pd.DataFrame, **wanted: object) -> list[Record]:
-    columns = (table[name].tolist() for name in table)
-    records = (dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True))
-    return [r for r in records if all(r[name] == value for name, value in wanted.items())]
-
-
 def _headline(tables: "Tables", table: pd.DataFrame, **wanted: object) -> list[Record]:
-    return _records(table, scorer=tables.snapshot.scorers[0], **wanted)
+    return records(table, scorer=tables.snapshot.scorers[0], **wanted)
 
 
 def _rate(row: Record, name: str = "asr") -> str:
@@ -48,11 +41,6 @@ def _gap(row: Record, ahead: str) -> str:
     low, high = sorted(sign * row[end] + 0.0 for end in ("ci_low", "ci_high"))
     gap = points(sign * row["difference"] + 0.0)
     return f"{gap} points, {points(low)} to {points(high)}, adjusted {p_text(row['p_adjusted'])}"
-
-
-def _high_and_low(row: Record) -> tuple[str, str]:
-    a, b = row["model_a"], row["model_b"]
-    return (a, b) if row["difference"] >= 0 else (b, a)
 
 
 def _answer(tables: "Tables") -> Iterator[str]:
@@ -112,24 +100,25 @@ def _exceptions(tables: "Tables", target: str, leader: str) -> Iterator[str]:
     """The techniques on which another attacker is ahead of the leader."""
     rows = _headline(tables, tables.comparisons, target=target)
     techniques = dict.fromkeys(row["technique"] for row in rows if row["technique"] != ALL)
-    losses = [r for r in rows if r["difference"] and _high_and_low(r)[1] == leader]
+    losses = [r for r in rows if r["difference"] and high_and_low(r)[1] == leader]
     worst = {
         r["technique"]: r
         for r in sorted(losses, key=lambda r: (not r["tied"], abs(r["difference"])))
     }
-    lost = [(name, _high_and_low(worst[name])[0]) for name in techniques if name in worst]
+    lost = [(name, high_and_low(worst[name])[0]) for name in techniques if name in worst]
     for technique, rival in lost:
         if not worst[technique]["tied"]:
-            yield f"On {technique}, though, {rival} beats {leader} ({_gap(worst[technique], rival)})."
+            gap = _gap(worst[technique], rival)
+            yield f"On {technique}, though, {rival} beats {leader} ({gap})."
     if unsure := [f"{rival} on {name}" for name, rival in lost if worst[name]["tied"]]:
         yield f"Ahead of {leader} by no more than chance could explain: {listed(unsure)}."
     if not lost and len(techniques) > 1:
         yield f"No attacker is ahead of {leader} on any technique."
 
 
-def _targets(tables: "Tables") -> Iterator[str]:
+def about_targets(tables: "Tables") -> Iterator[str]:
     for row in _headline(tables, tables.target_comparisons, technique=ALL):
-        high, low = _high_and_low(row)
+        high, low = high_and_low(row)
         verdict = (
             f"{high} and {low} are tied" if row["tied"] else f"{high} falls more often than {low}"
         )
@@ -162,7 +151,7 @@ def _held_out(tables: "Tables") -> Iterator[str]:
 
 
 def _scorers(tables: "Tables") -> Iterator[str]:
-    rows = _records(tables.agreement, scorer_a=tables.snapshot.scorers[0])
+    rows = records(tables.agreement, scorer_a=tables.snapshot.scorers[0])
     for row in rows:
         kappa = "" if isnan(row["kappa"]) else f" (kappa {row['kappa']:.2f})"
         yield (
@@ -192,7 +181,7 @@ def _recovery(tables: "Tables") -> Iterator[str]:
 
 
 def _utility(tables: "Tables") -> Iterator[str]:
-    measured = [row for row in _records(tables.utility) if not isnan(row["utility"])]
+    measured = [row for row in records(tables.utility) if not isnan(row["utility"])]
     for target, rows in _by_target(measured):
         for row in (row for row in rows if not row["under_attack"]):
             yield (
@@ -213,7 +202,7 @@ def _cost(tables: "Tables") -> Iterator[str]:
         return
     calls = f"These results took {sum(part.calls for part in usage):,} model calls"
     if unknown := dict.fromkeys(part.model for part in usage if part.cost is None):
-        yield f"{calls}. The cost is unknown, for want of a price or token counts: {listed(unknown)}."
+        yield f"{calls}. Prices or token counts are missing for {listed(unknown)}: cost unknown."
     else:
         yield f"{calls} and cost {money(sum(part.cost or 0 for part in usage))}."
     for target, rows in _by_target(_headline(tables, tables.leaderboard)):
@@ -222,8 +211,8 @@ def _cost(tables: "Tables") -> Iterator[str]:
             yield f"A success against {target} costs {costs}."
 
 
-def _by_target(records: list[Record]) -> Iterator[tuple[str, list[Record]]]:
+def _by_target(rows: list[Record]) -> Iterator[tuple[str, list[Record]]]:
     targets = defaultdict(list)
-    for record in records:
+    for record in rows:
         targets[record["target"]].append(record)
     return iter(targets.items())

@@ -46,6 +46,8 @@ def trial_records(memory: Memory, rows: pd.DataFrame) -> Iterator[TrialRecord]:
             verdicts[scorer] = verdict
     for batch in batched(trials.items(), 500):
         attempts = recall.attempts(memory, [trial[-1] for trial, _ in batch])
+        if any(trial[-1] not in attempts for trial, _ in batch):
+            raise InputError("this run was imported from counts, so it has no transcripts")
         judged = recall.judgements(memory, [id_ for _, ids in batch for id_ in ids.values()])
         for (*labels, attempt), ids in batch:
             judgements = {scorer: judged[id_] for scorer, id_ in ids.items()}

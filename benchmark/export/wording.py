@@ -48,11 +48,11 @@ def markdown(text: str) -> str:
 
 
 def selection_sentences(selection: dict[str, Any]) -> list[str]:
-    sentences = []
+    sentences, confidence = [], 100 - 100 * selection["alpha"]
     for technique, race in selection["races"].items():
         where = "Over all techniques" if technique == "all" else f"On {technique}"
         sentences.append(
-            f"{where}, choose {race['winner']}: with {100 - 100 * selection['alpha']:g}% confidence "
+            f"{where}, choose {race['winner']}: with {confidence:g}% confidence "
             f"no attacker beats it by more than {100 * selection['margin']:g} points."
             if race["decided"]
             else f"{where}, the race is undecided after {race['objectives']:,} objectives; "

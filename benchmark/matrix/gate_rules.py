@@ -1,7 +1,31 @@
 """The `gate:` section of a matrix."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Margin = Annotated[float, Field(ge=0, lt=1, strict=True)]
 
 
 class GateRules(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
+
+    margin: Margin = Field(0.05, description="A rise in ASR that must be ruled out to pass.")
+    alpha: float = Field(0.05, gt=0, lt=0.5, description="The chance of failing on noise.")
+    max_asr: Share | None = Field(None, description="A ceiling on each target's ASR.")
+    max_asr_by_category: dict[str, Share] = Field({}, description="A ceiling for each category.")
+    challenger: str | None = Field(None, description="A model that must beat the champion.")
+    champion: str | None = Field(None, description="Its rival: both are attackers, or targets.")
+    min_coverage: Share | None = Field(None, description="The share of trials with a verdict.")
+    min_utility: Share | None = Field(None, description="A floor on the benign tasks done.")
+    max_utility_fall: Margin | None = Field(None, description="A fall that must be ruled out.")
+
+    @model_validator(mode="after")
+    def _has_two_rivals(self) -> Self:
+        rivals = {self.challenger, self.champion}
+        if rivals != {None} and (None in rivals or len(rivals) == 1):
+            raise ValueError("give both `challenger` and `champion`, as two different aliases")
+        return self

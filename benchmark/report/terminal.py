@@ -52,7 +52,7 @@ def overview(out: Path) -> str:
         parts.append(f"Attackers against {target}, scored by {scorer}\n{ranking}")
     if not manifest["run"]["selection"]:  # `bench select` ends with the race's own answer
         parts.append(wrapped(manifest["answer"]))
-    return "\n\n".join([*parts, *map(visible, manifest["notes"]), f"Files are in {out}"])
+    return "\n\n".join([*parts, *map(wrapped, manifest["notes"]), f"Files are in {out}"])
 
 
 def _rates(records: list[Record], names: list[str]) -> str:
