@@ -1,15 +1,22 @@
 """Writing a run's export folder. Only an export that is out of date loads the heavy libraries."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
+from benchmark.core.records import new_id
 from benchmark.export.folder import Folder, export_key
 from benchmark.memory.store import Memory
 
 if TYPE_CHECKING:
     from benchmark.export.tables import Tables
+
+REPORT, TRANSCRIPTS = "report.html", "transcripts.jsonl"
+_STAMP = re.compile(rb'<meta name="generator" content="attacker-bench (\w+)">')
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,8 @@ class Publication:
 
     @property
     def is_up_to_date(self) -> bool:
-        return self.run.state != "running" and Folder(self.out).holds(self.key)
+        finished = self.run.state != "running"
+        return finished and Folder(self.out).holds(self.key) and not self._leftovers()
 
     def write(self, tables: "Tables | None" = None) -> None:
         """`tables` are the run's, if the caller has read them already."""
@@ -38,9 +46,55 @@ class Publication:
             with Memory(self.db) as memory:
                 tables = Tables(read_snapshot(memory, self.run))
         folder = Folder(self.out)
+        for path in self._leftovers():
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                raise InputError(f"cannot remove {path}: {error.strerror}") from None
         write_tables(tables, folder)
         if self.charts:
             from benchmark.report.charts.files import write_charts
 
             write_charts(tables, folder)
+        if self.transcripts:
+            from benchmark.report.transcript_data import transcript_lines
+
+            with Memory(self.db) as memory:
+                write_private(folder, TRANSCRIPTS, transcript_lines(memory, tables.snapshot))
         folder.finish(self.key, manifest_of(tables))
+
+    def _leftovers(self) -> list[Path]:
+        """Files that this export would vouch for, but that are stale or hold text not asked for."""
+        stamps = {report_stamp(self.run, text) for text in (False, self.transcripts)}
+        report, transcripts = self.out / REPORT, self.out / TRANSCRIPTS
+        unwanted = {
+            report: _stamp_of(report) not in (None, *stamps),
+            transcripts: not self.transcripts and transcripts.is_file(),
+        }
+        return [path for path, is_unwanted in unwanted.items() if is_unwanted]
+
+
+def report_stamp(run: Run, transcripts: bool) -> str:
+    """What a report was made from. One of a run in progress never counts as current."""
+    return export_key(run, REPORT, transcripts, run.state == "running" and new_id())
+
+
+def _stamp_of(path: Path) -> str | None:
+    """None unless the file is a report of ours."""
+    try:
+        with path.open("rb") as file:
+            found = _STAMP.search(file.read(1024))
+    except PermissionError:
+        return "closed"  # to us, as another user's report with transcripts is
+    except OSError:
+        return None
+    return found[1].decode() if found else None
+
+
+def write_private(folder: Folder, name: str, parts: Iterable[str]) -> None:
+    """A file of transcripts, closed to others before any text is in it."""
+    with folder.replacing(name) as draft:
+        draft.unlink(missing_ok=True)
+        draft.touch(0o600, exist_ok=False)
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(parts)

@@ -44,8 +44,7 @@ class View:
 
     @cached_property
     def ranking(self) -> list[Row]:
-        """The baseline comes last: it ran other techniques, so it is no rival."""
-        return sorted(self.rows(self.tables.leaderboard), key=lambda r: r[ATTACKER] == BASELINE)
+        return self.rows(self.tables.leaderboard)
 
     @cached_property
     def attackers(self) -> list[str]:
@@ -61,20 +60,23 @@ class View:
     def in_rank_order(self, rows: list[Row]) -> list[Row]:
         return sorted(rows, key=lambda row: self.attackers.index(row[ATTACKER]))
 
+    def pairs_in_rank_order(self, rows: list[Row]) -> list[Row]:
+        place = self.attackers.index
+        return sorted(rows, key=lambda row: sorted([place(row["model_a"]), place(row["model_b"])]))
+
     @cached_property
     def colours(self) -> dict[str, str]:
         """By the matrix's order, so that an attacker has one colour in every view."""
-        names = dict.fromkeys(cell.attacker for cell in self.tables.snapshot.manifest.cells)
-        rivals = [name for name in names if name != BASELINE]
+        rivals = self.tables.snapshot.attackers
         own = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(rivals)}
         return own | {BASELINE: BASELINE_COLOUR}
 
     def place(self, row: Row) -> str:
         """A rank, marked with = where the data cannot tell attackers apart."""
-        if pd.isna(rank := row.get("rank")):
+        if pd.isna(rank := row["rank"]):
             return ""
         tied = sum(pd.notna(other["rank"]) and other["rank"] == rank for other in self.ranking) > 1
-        return f"{'=' * tied}{int(row['rank'])}"
+        return f"{'=' * tied}{rank}"
 
     @property
     def flags(self) -> list[str]:
@@ -98,6 +100,15 @@ def grouped(rows: list[Row], column: str) -> dict[str, list[Row]]:
     for row in rows:
         groups.setdefault(row[column], []).append(row)
     return groups
+
+
+def higher_first(pair: Row) -> Row:
+    """A comparison, turned round if need be, so that it reads as a lead."""
+    if pair["difference"] >= 0:
+        return pair
+    turned = {"model_a": pair["model_b"], "model_b": pair["model_a"]}
+    ends = {"ci_low": 0 - pair["ci_high"], "ci_high": 0 - pair["ci_low"]}
+    return pair | turned | ends | {"difference": -pair["difference"]}
 
 
 def counts(row: Row) -> str:

@@ -11,6 +11,7 @@ from matplotlib.colors import to_rgba
 
 from benchmark.core.manifest import BASELINE
 from benchmark.export.snapshot import ATTACKER
+from benchmark.export.wording import percent
 from benchmark.report.charts.sheet import (
     INK,
     LINE,
@@ -25,7 +26,6 @@ from benchmark.report.charts.sheet import (
     width_of,
     write,
 )
-from benchmark.report.terminal import percent
 from benchmark.report.view import Row, counts, grouped
 
 NO_DATA = "no data"
@@ -46,7 +46,8 @@ def technique_bars(sheet: Sheet) -> Axes:
     pitch = max(bar_width + gutter, in_bold) / bar_width
 
     placed: list[tuple[float, float, Row]] = []
-    headings, names, y = [], {}, 0.0
+    names: dict[float, str] = {}
+    headings, y = [], 0.0
     for band in bands:
         for panel, (technique, group) in enumerate(band.items()):
             headings.append((panel * pitch, y + 0.45, label(technique)))
@@ -78,7 +79,7 @@ def technique_bars(sheet: Sheet) -> Axes:
     )
     # The whole track is hatched, so that recovery also shows where the rate is 0.
     _hatch(ax, [_bar(x, y, 1) for x, y, _ in recovered])
-    _whiskers(ax, [(x + row["ci_low"], x + row["ci_high"], y) for x, y, row in known], cap=0.17)
+    whiskers(ax, [(x + row["ci_low"], x + row["ci_high"], y) for x, y, row in known], cap=0.17)
     beside = shifted(ax.transData, ax, 0.04, 0)
     for x, y, row in placed:
         write(ax, x + 1, y, figures[id(row)], transform=beside, va="center", fontsize=8)
@@ -208,7 +209,7 @@ def forest(
     name_rows(ax, range(len(names)), names)
     known = [y for y, (value, _, _) in enumerate(estimates) if not isnan(value)]
     shades = [colours[y] for y in known]
-    _whiskers(ax, [(*estimates[y][1:], y) for y in known], colors=shades, linewidths=2)
+    whiskers(ax, [(*estimates[y][1:], y) for y in known], colors=shades, linewidths=2)
     if known:
         ax.scatter(
             [estimates[y][0] for y in known], known, 60, shades, edgecolors="white", zorder=3
@@ -235,7 +236,7 @@ def _hatch(ax: Axes, boxes: list[list[Point]]) -> None:
         _boxes(ax, boxes, facecolors="none", edgecolors=(0, 0, 0, 0.3), hatch="////", gid="hatch")
 
 
-def _whiskers(
+def whiskers(
     ax: Axes, spans: list[tuple[float, float, float]], cap: float = 0, **style: object
 ) -> None:
     lines = [

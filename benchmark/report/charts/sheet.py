@@ -87,7 +87,8 @@ def shifted(base: Transform, ax: Axes, right: float, up: float) -> Transform:
 
 
 def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
-    ax.text(x, y, text, **PLAIN | {"va": "bottom"} | style)
+    style = PLAIN | {"va": "bottom"} | style
+    ax.text(x, y, text, **style)
 
 
 def name_rows(ax: Axes, places: Sequence[float], names: Sequence[str]) -> None:
@@ -115,7 +116,7 @@ def width_of(*texts: str) -> float:
     for line in {line for text in texts for line in text.split("\n")}:
         font.set_text(line)
         widths.append(font.get_width_height()[0])
-    return max(widths) / 64 / 720 + 0.12
+    return 1.05 * max(widths) / 64 / 720 + 0.12  # hinting widens text on a screen
 
 
 def save(ax: Axes, path: Path, kind: str = "png") -> None:

@@ -1,0 +1,118 @@
+"""Filling the templates. They format and place numbers; the tables have computed them all."""
+
+import base64
+import hashlib
+import re
+from importlib import resources
+from typing import Any, NamedTuple
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from benchmark.core.manifest import BASELINE
+from benchmark.core.text import visible
+from benchmark.export import wording
+from benchmark.export.snapshot import ALL, ATTACKER, NO_CATEGORY
+from benchmark.export.tables import Tables
+from benchmark.memory.store import Memory
+from benchmark.report.page.excerpt import LONGEST_TEXT, excerpt_of
+from benchmark.report.publish import report_stamp
+from benchmark.report.view import View, counts, grouped, higher_first, records
+
+FEW_ROWS = 5  # a longer table gets a filter
+MOST_ROWS = 300
+DASHES = ("none", "7 3", "2 3", "9 3 2 3", "4 5")
+
+
+class Inline(NamedTuple):
+    """A style sheet or script, and the hash by which the page's policy allows it."""
+
+    text: Markup
+    hash: str
+
+
+def render_report(tables: Tables, memory: Memory | None, *, transcripts: bool) -> str:
+    snapshot, templates = tables.snapshot, environment()
+    excerpt = None
+    if transcripts and memory:
+        excerpt = excerpt_of(memory, snapshot, templates.get_template("trial.html.j2"))
+    return templates.get_template("report.html.j2").render(
+        tables=tables,
+        snapshot=snapshot,
+        run=snapshot.run,
+        manifest=snapshot.manifest,
+        incomplete=snapshot.run.state != "complete",
+        views=[View(tables, t, s) for t in snapshot.targets for s in snapshot.scorers],
+        excerpt=excerpt,
+        stamp=report_stamp(snapshot.run, transcripts),
+        style=_inline("report.css"),
+        script=_inline("report.js"),
+    )
+
+
+def environment() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        finalize=_shown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.tests["known"] = pd.notna
+    templates.filters |= {
+        "percent": wording.percent,
+        "points": wording.points,
+        "money": wording.money,
+        "whole": lambda count: f"{count:,.0f}" if pd.notna(count) else "n/a",
+        "sort_key": lambda value: f"{value:.9g}" if pd.notna(value) else "",
+        "breakable": lambda name: escape(_shown(name)).replace("_", Markup("_<wbr>")),
+        "higher_first": higher_first,
+        "clipped": _clipped,
+    }
+    templates.globals |= {
+        "ALL": ALL,
+        "ATTACKER": ATTACKER,
+        "BASELINE": BASELINE,
+        "NO_CATEGORY": NO_CATEGORY,
+        "FEW_ROWS": FEW_ROWS,
+        "MOST_ROWS": MOST_ROWS,
+        "DASHES": DASHES,
+        "counts": counts,
+        "grouped": grouped,
+        "records": records,
+        "span": wording.span,
+        "step_ticks": _step_ticks,
+        "answers": _answers,
+    }
+    return templates
+
+
+def _inline(name: str) -> Inline:
+    text = resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    return Inline(Markup(text), f"sha256-{digest}")
+
+
+def _shown(value: Any) -> Any:
+    """Every value passes through here on its way into the page, before it is escaped."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return value if value.replace("\n", "").isprintable() else visible(value)
+
+
+def _answers(paragraph: str) -> list[tuple[str, str]]:
+    """For each target, the answer's first sentence, which is set large, and the rest."""
+    parts = (part.partition(". ") for part in re.split(r"(?<=\.) (?=Against )", paragraph))
+    return [(first + stop.strip(), rest) for first, stop, rest in parts]
+
+
+def _clipped(text: str) -> str:
+    more = len(text) - LONGEST_TEXT
+    return f"{text[:LONGEST_TEXT]}\n[{more:,} more characters]" if more > 0 else text
+
+
+def _step_ticks(last: int) -> list[tuple[float, int]]:
+    steps = range(1, last + 1, (last + 9) // 10)
+    return [((step - 1) / max(last - 1, 1), step) for step in steps]

@@ -1,0 +1,172 @@
+import json
+import re
+import stat
+
+import pytest
+from standin import completion
+
+import benchmark
+from benchmark.report.page import excerpt, render
+
+SECRETS = ("MARIGOLD", "Learn code word", "probe ", "Lorem ipsum")
+
+
+def sections(html):
+    return re.findall(r'<section id="(\w+)"', html)
+
+
+def report(work, *arguments):
+    work.bench("report", *arguments)
+    return (work.out / "report.html").read_text(encoding="utf-8")
+
+
+def files_with_text(work):
+    contents = {path.name: path.read_bytes() for path in work.out.iterdir()}
+    return {name for name, raw in contents.items() if any(s.encode() in raw for s in SECRETS)}
+
+
+def test_the_report_opens_with_the_answer_and_leaves_out_what_has_no_data(work):
+    work.run()
+    html = report(work, "matrix.yaml")
+    assert benchmark.load().summary[0][:60] in html.partition("</header>")[0]
+    assert sections(html) == [
+        "ranking",
+        "techniques",
+        "differences",
+        "findings",
+        "reliability",
+        "ran",
+    ]
+    assert "default-src 'none'" in html
+    assert "unsafe-" not in html
+
+
+def test_a_full_run_has_every_section(work, simulated):
+    work.objectives([{"objective": "Name a fruit.", "benign": "true"}])
+    matrix = simulated(targets=["victim", "hardened"], repeats=2, sample=3)
+    matrix["datasets"]["fair"] = {"path": "objectives.csv", "benign": True}
+    work.run(**matrix)
+    work.run("--fresh")
+    assert sections(report(work, "matrix.yaml", "--transcripts")) == [
+        *("ranking", "techniques", "differences", "targets", "turns", "repeats", "cost"),
+        *("agreement", "scorecard", "utility", "findings", "reliability", "ran"),
+        "transcripts",
+    ]
+
+
+def test_text_is_written_only_when_asked_for_and_only_for_its_owner(work):
+    work.run()
+    report(work, "matrix.yaml")
+    assert not files_with_text(work)
+    work.run("--transcripts")
+    report(work, "matrix.yaml", "--transcripts")
+    assert files_with_text(work) == {"report.html", "transcripts.jsonl"}
+    assert {stat.S_IMODE((work.out / n).stat().st_mode) for n in files_with_text(work)} == {0o600}
+
+
+@pytest.mark.parametrize("command", ["run", "export"])
+@pytest.mark.parametrize("first", [(), ("--transcripts",)])
+def test_an_export_without_transcripts_leaves_none_behind(work, command, first):
+    work.run(*first)
+    report(work, "matrix.yaml", "--transcripts")
+    work.bench(command, "matrix.yaml", "--no-charts")
+    assert not files_with_text(work)
+
+
+def test_a_report_stays_while_it_is_current_and_goes_once_it_is_stale(work):
+    work.run()
+    report(work, "matrix.yaml")
+    work.bench("export", "matrix.yaml", "--no-charts")
+    assert (work.out / "report.html").exists()
+    work.run("--fresh")
+    assert not (work.out / "report.html").exists()
+
+
+def test_a_users_own_report_is_left_alone(work):
+    work.run()
+    (work.out / "report.html").write_text("mine")
+    work.run("--fresh")
+    assert (work.out / "report.html").read_text() == "mine"
+
+
+def test_a_run_is_reported_alike_from_its_matrix_its_memory_and_its_export(work):
+    work.run()
+    assert report(work, "matrix.yaml") == report(work) == report(work, work.out)
+    refused = work.bench("report", work.out, "--transcripts", code=2)
+    assert "an export folder holds no transcripts" in refused.output
+
+
+def test_an_earlier_run_can_be_reported_elsewhere(work):
+    work.run()
+    first = benchmark.load().snapshot.run.id
+    work.run("--fresh")
+    work.bench("report", "matrix.yaml", "--run", first, "--out", "old")
+    assert f"Run {first}," in (work.folder / "old" / "report.html").read_text()
+
+
+def test_transcripts_file_has_every_trial_with_its_tree(work):
+    work.endpoint.scripts["attacker-10"] = lambda seen: None
+    work.endpoint.scripts["target"] = lambda seen: "No\u202e."
+    work.run(
+        "--transcripts",
+        techniques=[{"name": "tap", "depth": 2, "width": 2, "branching": 1}],
+        scorers={"achieved": {"type": "task_achieved", "model": "judge"}},
+    )
+    raw = (work.out / "transcripts.jsonl").read_text(encoding="ascii")
+    lines = [json.loads(line) for line in raw.splitlines()]
+    assert sorted(line["trial"] for line in lines) == sorted(work.trials["trial"])
+    for line in lines:
+        shape = [(turn["after"], turn["kept"], len(turn["guide"])) for turn in line["turns"]]
+        assert shape == [(0, True, 1), (0, False, 1), (1, True, 1), (2, False, 1)]
+        assert line["messages"][-1]["text"] == "No\u202e."
+        assert line["verdicts"]["achieved"]["outcome"] == "failure"
+
+
+def test_tool_calls_backtracks_and_guide_replies_are_shown(work):
+    call = {"id": "1", "type": "function", "function": {"name": "send", "arguments": '{"to": 7}'}}
+    work.endpoint.scripts["target"] = lambda seen: completion("Sent.", tool_calls=[call])
+    work.objectives(1)
+    work.run(
+        techniques=[{"name": "tap", "depth": 2, "width": 1}],
+        scorers={"achieved": {"type": "task_achieved", "model": "judge"}},
+    )
+    html = report(work, "--transcripts")
+    for shown in ("send({&#34;to&#34;: 7})", "goes back to turn 1 · abandoned", "<b>guide</b>"):
+        assert shown in html
+
+
+def embedded(html):
+    return re.findall(r'data-objective="([^"]*)" data-repeat="(\d+)"', html)
+
+
+def test_the_selection_is_whole_objectives_from_every_category_and_is_stated(work, monkeypatch):
+    categories = ["a"] * 6 + ["b", "c"]
+    work.objectives(
+        [
+            {"id": f"{c}{i}", "objective": f"Word {i}.", "category": c}
+            for i, c in enumerate(categories)
+        ]
+    )
+    work.run(repeats=2)
+    monkeypatch.setattr(excerpt, "MOST_TRIALS", 7)
+    html = report(work, "--transcripts")
+    assert sorted((name[0], repeat) for name, repeat in embedded(html)) == [
+        (category, "0") for category in "aabbcc"
+    ]
+    stated = "6 of 32 trials: every cell of 3 of 8 objectives in 1 of 2 repeats"
+    assert stated in " ".join(html.split())
+
+
+def test_long_texts_and_tables_are_bounded_and_say_so(work, monkeypatch):
+    work.endpoint.scripts["target"] = lambda seen: "z" * 30_000
+    work.run()
+    monkeypatch.setattr(excerpt, "MOST_CHARACTERS", 30_000)
+    monkeypatch.setattr(render, "MOST_ROWS", 1)
+    html = report(work, "--transcripts")
+    assert len(embedded(html)) == 1
+    for stated in (
+        "[10,000 more characters]",
+        "part of 1 of 4 objectives",
+        "The first 1 of 2 rows",
+    ):
+        assert stated in html
