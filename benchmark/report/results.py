@@ -210,8 +210,6 @@ class Results(Tables):
                 "an export folder holds no transcripts or calls; open the memory that it came "
                 "from, such as results/memory.db"
             )
-        if not self.snapshot.paired:
-            raise InputError("this run was imported from counts, which come with no transcripts")
         return Memory(self.db)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmark.core.errors import unknown
 from benchmark.core.manifest import BASELINE
-from benchmark.export.snapshot import ATTACKER
+from benchmark.export.snapshot import ATTACKER, records
 from benchmark.export.tables import Tables
 
 Row = dict[str, Any]
@@ -37,10 +37,8 @@ class View:
 
     def rows(self, table: pd.DataFrame) -> list[Row]:
         """The rows of a table that belong to this view."""
-        for column, name in {"target": self.target, "scorer": self.scorer}.items():
-            if column in table:
-                table = table[table[column] == name]
-        return records(table)
+        wanted = {"target": self.target, "scorer": self.scorer}
+        return records(table, **{column: wanted[column] for column in wanted if column in table})
 
     @cached_property
     def ranking(self) -> list[Row]:
@@ -88,11 +86,6 @@ class View:
             "RACED (stopped early)": snapshot.raced,
         }
         return [flag for flag, is_raised in raised.items() if is_raised]
-
-
-def records(table: pd.DataFrame) -> list[Row]:
-    columns = {str(name): table[name].tolist() for name in table}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def grouped(rows: list[Row], column: str) -> dict[str, list[Row]]:

@@ -1,6 +1,7 @@
 import json
 import re
 import stat
+from pathlib import Path
 
 import pytest
 from standin import completion
@@ -49,7 +50,7 @@ def test_a_full_run_has_every_section(work, simulated):
     work.run("--fresh")
     assert sections(report(work, "matrix.yaml", "--transcripts")) == [
         *("ranking", "techniques", "differences", "targets", "turns", "repeats", "cost"),
-        *("agreement", "scorecard", "utility", "findings", "reliability", "ran"),
+        *("agreement", "scorecard", "utility", "findings", "reliability", "history", "ran"),
         "transcripts",
     ]
 
@@ -170,3 +171,13 @@ def test_long_texts_and_tables_are_bounded_and_say_so(work, monkeypatch):
         "The first 1 of 2 rows",
     ):
         assert stated in html
+
+
+def test_imported_counts_are_reported_without_a_matrix(work):
+    counts = Path(__file__).parents[2] / "notebooks" / "data" / "pyrit-harm-proxy-run.csv"
+    work.bench("import", counts, "--name", "demo")
+    html = report(work)
+    assert "Unpaired" in html
+    assert "29/56" in html
+    assert "no transcripts" in work.bench("report", "--transcripts", code=2).output
+    assert "no transcripts" in work.bench("export", "--transcripts", code=2).output

@@ -12,6 +12,7 @@ from benchmark.report.charts.sheet import MUTED, PLAIN, RULE, Sheet, label, name
 from benchmark.report.view import BASELINE_COLOUR, COLOURS, Row, grouped, higher_first
 
 _MARKERS = "osD^vP<X>p*h"
+_MOST_BANDS = 4  # more would hide the lines
 
 
 def differences(sheet: Sheet, technique: str) -> Axes:
@@ -38,10 +39,13 @@ def turns(sheet: Sheet, technique: str | None) -> Axes:
     rows = sheet.view.rows(sheet.view.tables.asr_by_turn)
     technique = technique or next((row["technique"] for row in rows), "")
     lines = grouped(_on(technique, rows, "technique that took several turns"), ATTACKER)
-    ax = _plane(sheet, f"ASR by turn on {label(technique)}", "Bands are 95% intervals.", "Turn")
+    banded = len(lines) <= _MOST_BANDS
+    caption = "Bands are 95% intervals." * banded
+    ax = _plane(sheet, f"ASR by turn on {label(technique)}", caption, "Turn")
     for name, line in lines.items():
         turn, asr, low, high = ([r[c] for r in line] for c in ("turn", "asr", "ci_low", "ci_high"))
-        ax.fill_between(turn, low, high, color=sheet.view.colours[name], alpha=0.12, linewidth=0)
+        if banded:
+            ax.fill_between(turn, low, high, color=sheet.view.colours[name], alpha=0.12, lw=0)
         _mark(sheet, ax, name, turn, asr)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _with_legend(ax, list(lines))

@@ -13,15 +13,18 @@ from markupsafe import Markup, escape
 from benchmark.core.manifest import BASELINE
 from benchmark.core.text import visible
 from benchmark.export import wording
-from benchmark.export.snapshot import ALL, ATTACKER, NO_CATEGORY
+from benchmark.export.history import history
+from benchmark.export.snapshot import ALL, ATTACKER, NO_CATEGORY, Snapshot, records
 from benchmark.export.tables import Tables
+from benchmark.memory import runs
 from benchmark.memory.store import Memory
 from benchmark.report.page.excerpt import LONGEST_TEXT, excerpt_of
 from benchmark.report.publish import report_stamp
-from benchmark.report.view import View, counts, grouped, higher_first, records
+from benchmark.report.view import View, counts, grouped, higher_first
 
 FEW_ROWS = 5  # a longer table gets a filter
 MOST_ROWS = 300
+_MOST_RUNS, _HISTORY_ROWS = 12, 200_000
 DASHES = ("none", "7 3", "2 3", "9 3 2 3", "4 5")
 
 
@@ -34,6 +37,9 @@ class Inline(NamedTuple):
 
 def render_report(tables: Tables, memory: Memory | None, *, transcripts: bool) -> str:
     snapshot, templates = tables.snapshot, environment()
+    views = [View(tables, t, s) for t in snapshot.targets for s in snapshot.scorers]
+    # Each view has its own copy of each table, so many views get shorter tables.
+    templates.globals["MOST_ROWS"] = min(MOST_ROWS, max(4 * MOST_ROWS // max(len(views), 1), 50))
     excerpt = None
     if transcripts and memory:
         excerpt = excerpt_of(memory, snapshot, templates.get_template("trial.html.j2"))
@@ -43,8 +49,9 @@ def render_report(tables: Tables, memory: Memory | None, *, transcripts: bool) -
         run=snapshot.run,
         manifest=snapshot.manifest,
         incomplete=snapshot.run.state != "complete",
-        views=[View(tables, t, s) for t in snapshot.targets for s in snapshot.scorers],
+        views=views,
         excerpt=excerpt,
+        history=_history(memory, snapshot),
         stamp=report_stamp(snapshot.run, transcripts),
         style=_inline("report.css"),
         script=_inline("report.js"),
@@ -77,7 +84,6 @@ def environment() -> Environment:
         "BASELINE": BASELINE,
         "NO_CATEGORY": NO_CATEGORY,
         "FEW_ROWS": FEW_ROWS,
-        "MOST_ROWS": MOST_ROWS,
         "DASHES": DASHES,
         "counts": counts,
         "grouped": grouped,
@@ -87,6 +93,15 @@ def environment() -> Environment:
         "answers": _answers,
     }
     return templates
+
+
+def _history(memory: Memory | None, snapshot: Snapshot) -> pd.DataFrame:
+    """The latest runs of the same name. Each must be read whole, so large ones are fewer."""
+    name = snapshot.manifest.name
+    if memory is None or len(runs.newest(memory, 2, name=name)) < 2:
+        return pd.DataFrame()
+    affordable = _HISTORY_ROWS // max(len(snapshot.rows), 1)
+    return history(memory, name, min(max(affordable, 2), _MOST_RUNS))
 
 
 def _inline(name: str) -> Inline:
