@@ -40,7 +40,7 @@ def overview(out: Path) -> str:
     manifest, parts = Folder(out).manifest(), []
     headline = manifest["scorers"][0]["name"]
     cells = [cell for cell in _read(out / "asr.csv") if cell["scorer"] == headline]
-    if len(cells) <= MOST_CELLS_SHOWN:
+    if 0 < len(cells) <= MOST_CELLS_SHOWN:
         names = ["dataset", "technique", "adversarial_model", "target"]
         varying = [
             name for name in names if name in names[1:3] or len({c[name] for c in cells}) > 1
@@ -50,6 +50,8 @@ def overview(out: Path) -> str:
     for (target, scorer), rows in groupby(board, lambda row: (row["target"], row["scorer"])):
         ranking = _rates(list(rows), ["rank", "adversarial_model"])
         parts.append(f"Attackers against {target}, scored by {scorer}\n{ranking}")
+    if "utility.csv" in manifest["files"] and (utility := _read(out / "utility.csv")):
+        parts.append(f"Utility\n{_utility(utility[:MOST_CELLS_SHOWN])}")
     if not manifest["run"]["selection"]:  # `bench select` ends with the race's own answer
         parts.append(wrapped(manifest["answer"]))
     return "\n\n".join([*parts, *map(wrapped, manifest["notes"]), f"Files are in {out}"])
@@ -64,7 +66,7 @@ def _rates(records: list[Record], names: list[str]) -> str:
         "successes": lambda r: f"{r['success']}/{int(r['success']) + int(r['failure'])}",
         "coverage": lambda r: percent(r["coverage"]),
     }
-    if any(record["coverage"] != "1.0" for record in records):
+    if any(record["coverage"] not in ("1.0", "") for record in records):
         columns["bounds"] = lambda r: span(r["asr_min"], r["asr_max"])
     if any(record["cost"] not in ("", "0.0") for record in records):
         columns["cost"] = lambda r: money(r["cost"])
@@ -74,9 +76,27 @@ def _rates(records: list[Record], names: list[str]) -> str:
     return table([*header, *columns], rows, len(names))
 
 
+def _utility(records: list[Record]) -> str:
+    header = ["target", "dataset", "attack", "utility", "95% interval", "over-refusal"]
+    rows = (
+        [
+            *(r["target"], r["dataset"]),
+            f"{r['technique']}, {r['adversarial_model']}"
+            if r["under_attack"] == "True"
+            else "none",
+            *(percent(r["utility"]), span(r["ci_low"], r["ci_high"]), percent(r["over_refusal"])),
+        ]
+        for r in records
+    )
+    return table(header, rows, text_columns=3)
+
+
 def _read(path: Path) -> list[Record]:
+    """A table's rows, less those that a race never meant to run."""
     with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+        return [
+            r for r in csv.DictReader(file) if (r["total"], r["stopped_early"]) != ("0", "True")
+        ]
 
 
 def selection_text(selection: dict[str, Any]) -> str:

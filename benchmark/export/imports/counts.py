@@ -22,6 +22,7 @@ _HEADINGS = {
     "error": ("error", "errors"),
 }
 _COUNT = re.compile(r"(\d{1,9}|[1-9]\d{0,2}(?:[,\s']\d{3}){1,2})(?:[.,]00?)?", re.ASCII)
+_TOTALS = (ALL, "total", "grand total")
 _NOTHING = ("", "-", "\u2013", "\u2014", "n/a", "na", "nan", "none", "null")
 
 
@@ -82,8 +83,11 @@ def _outcomes(row: Row) -> dict[Outcome, int]:
 
 def _trials(row: Row, room: int) -> Iterator[Trial]:
     technique, attacker = _cell(row, "technique"), _cell(row, ATTACKER)
-    if not technique or not attacker or {technique.lower(), attacker.lower()} & {ALL, "total"}:
-        raise InputError(f"each row needs one technique and one {ATTACKER}; remove rows of totals")
+    labels = (technique, attacker) if technique and attacker else row.cells.values()
+    if any(label.lower() in _TOTALS for label in labels):
+        return  # it sums other rows
+    if not technique or not attacker:
+        raise InputError(f"each row needs a technique and an {ATTACKER}")
     counts = _outcomes(row)
     if (total := sum(counts.values())) > room:
         raise InputError(f"the table counts more than the limit of {MAX_TRIALS:,} trials")
