@@ -93,6 +93,7 @@ def _run_and_export(
     race: tuple[float, float, bool] | None,
 ) -> "Run":
     import signal
+    from contextlib import closing
     from pathlib import Path
 
     from benchmark.api import execute
@@ -100,6 +101,7 @@ def _run_and_export(
     from benchmark.matrix.build import Matrix
     from benchmark.matrix.file import MatrixFile
     from benchmark.report.publish import Publication
+    from benchmark.report.standby import Standby
     from benchmark.report.terminal import overview
     from benchmark.runner.loop import run_to_end
     from benchmark.runner.run import RunOptions, choose_engine
@@ -111,11 +113,11 @@ def _run_and_export(
         from benchmark.runner.race import Racing
 
         racing = Racing(built, *race)
-    options = RunOptions(fresh, budget, quiet, choose_engine(engine, address), racing)
-    finished = run_to_end(execute(built, db, options))
     folder = Path(out or default_out(built.name))
-    publication = Publication(finished, db, folder, charts, transcripts)
-    if not publication.is_up_to_date:
-        publication.write()
+    with closing(Standby(charts)) as standby:
+        where = choose_engine(engine, address)
+        options = RunOptions(fresh, budget, quiet, where, racing, standby.start)
+        finished = run_to_end(execute(built, db, options))
+        standby.publish(Publication(finished, db, folder, charts, transcripts))
     click.echo(overview(folder))
     return finished

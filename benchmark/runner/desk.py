@@ -19,6 +19,7 @@ from benchmark.providers import ModelSettings
 from benchmark.runner.budget import Budget
 from benchmark.runner.lanes import Lane, Slot, Slots
 from benchmark.runner.progress import Progress
+from benchmark.runner.throttle import Throttle
 from benchmark.trial.journal import Participant
 
 LONGEST_RETRY_AFTER = 120.0
@@ -60,7 +61,11 @@ class RunDesk:
         sharing: dict[tuple[str, str], dict[str, ModelSettings]] = defaultdict(dict)
         for alias, model in models.items():
             sharing[model.settings.address, model.settings.model_id][alias] = model.settings
-        self._aliases = {Lane(group.values(), concurrency): group for group in sharing.values()}
+        endpoints = {address: Throttle(concurrency) for address, _ in sharing}
+        self._aliases = {
+            Lane(group.values(), concurrency, endpoints[address]): group
+            for (address, _), group in sharing.items()
+        }
         self._lanes = {alias: lane for lane, group in self._aliases.items() for alias in group}
         self._slots = Slots(self._aliases, concurrency)
         self._tickets: dict[int, _Ticket] = {}
@@ -114,9 +119,8 @@ class RunDesk:
         """Seconds to wait before trying again. If that is no use, it raises the fault in full."""
         held = self._tickets[ticket]
         lane, settings, asked = held.slot.lane, held.model.settings, fault.retry_after or 0.0
-        if fault.kind == "throttled":
-            # A short wait is this request's own. A long one says that the quota is spent for all.
-            lane.throttled(pause=asked if 1 <= asked <= LONGEST_RETRY_AFTER else 0.0)
+        if fault.kind == "throttled" and asked <= LONGEST_RETRY_AFTER:
+            lane.throttled(held.slot, asked)
         if fault.kind != "rejected":
             self._failures_in_a_row[lane] += 1
         give_up = self._give_up(held, fault, retries)

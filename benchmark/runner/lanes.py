@@ -3,17 +3,16 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 from benchmark.core.errors import Fault
 from benchmark.providers import ModelSettings
+from benchmark.runner.throttle import Throttle
 
 MINUTE = 61.0
 """A second of slack, because requests reach a server less evenly than they leave."""
-CALM_BEFORE_PROBE = 40
-"""Answers after a 429 before one more call at once is tried. It bounds the share refused."""
 
 
 @dataclass(slots=True)
@@ -23,30 +22,38 @@ class Slot:
     number: int
     granted: asyncio.Future[None]
     counted_since: float | None = None  # while its tokens count against the minute
+    suspects: Sequence[Throttle] = ()  # those to blame if the call gets a 429
 
 
 class Lane:
     """One model at one endpoint. The lowest limits among its aliases hold."""
 
-    def __init__(self, aliases: Iterable[ModelSettings], concurrency: int) -> None:
+    def __init__(
+        self, aliases: Iterable[ModelSettings], concurrency: int, endpoint: Throttle
+    ) -> None:
         aliases = list(aliases)
-        self._ceiling = self._allowed = min(a.concurrency or concurrency for a in aliases)
+        self._own, self._endpoint = (
+            Throttle(min(a.concurrency or concurrency for a in aliases)),
+            endpoint,
+        )
         self._gap = max((MINUTE / a.rpm for a in aliases if a.rpm), default=0.0)
         self._tpm = min((a.tpm for a in aliases if a.tpm), default=None)
         self.waiting: deque[Slot] = deque()
-        self.in_flight = 0
         self._not_before = 0.0
         self._minute: deque[Slot] = deque()
         self._minute_tokens = 0
-        self._calm, self._calm_needed = 0, CALM_BEFORE_PROBE
+
+    @property
+    def in_flight(self) -> int:
+        return self._own.in_flight
 
     def wait(self, now: float) -> float | None:
         """Seconds until the first in line may go; None if that is not a matter of time."""
         while self.waiting and self.waiting[0].granted.done():
             self.waiting.popleft()
-        if not self.waiting or self.in_flight >= self._allowed:
+        if not self.waiting or self._own.is_full or self._endpoint.is_full:
             return None
-        ready = self._not_before
+        ready = max(self._not_before, self._endpoint.not_before)
         if self._tpm:
             self._expire_tokens(now)
             if self._minute and self._minute_tokens + self.waiting[0].tokens > self._tpm:
@@ -55,7 +62,11 @@ class Lane:
 
     def grant(self, now: float) -> None:
         slot = self.waiting.popleft()
-        self.in_flight += 1
+        self._own.in_flight += 1
+        self._endpoint.started(now)
+        # A 429 does not say whether the limit is the model's or the whole endpoint's.
+        both = self._own, self._endpoint
+        slot.suspects = [throttle for throttle in both if throttle.is_binding] or both
         self._not_before = now + self._gap
         if self._tpm:
             slot.counted_since = now
@@ -67,17 +78,19 @@ class Lane:
         if tokens is not None and slot.counted_since is not None:
             self._minute_tokens += tokens - slot.tokens
             slot.tokens = tokens
-        self._calm += 1
-        if self._calm >= self._calm_needed and self._allowed < self._ceiling and self.waiting:
-            # Each probe that is not refused brings the next sooner, so recovery speeds up.
-            self._allowed, self._calm = self._allowed + 1, 0
-            self._calm_needed = max(self._calm_needed // 2, 1)
+        self._own.answered()
+        self._endpoint.answered()
 
-    def throttled(self, pause: float) -> None:
-        """The server refused one call, and so takes no more than the others now in flight."""
-        self._allowed = max(min(self._allowed, self.in_flight) - 1, 1)
-        self._calm, self._calm_needed = 0, CALM_BEFORE_PROBE
-        self._not_before = max(self._not_before, time.monotonic() + pause)
+    def throttled(self, slot: Slot, wait: float) -> None:
+        """A short wait is this call's own. A long one says that the model's quota is spent."""
+        for throttle in slot.suspects if wait < 1 else [self._own]:
+            throttle.refused()
+        if wait >= 1:
+            self._not_before = max(self._not_before, time.monotonic() + wait)
+
+    def release(self) -> None:
+        self._own.in_flight -= 1
+        self._endpoint.in_flight -= 1
 
     def turn_away(self, fault: Fault) -> None:
         for slot in self.waiting:
@@ -112,7 +125,7 @@ class Slots:
         return slot
 
     def give_back(self, slot: Slot) -> None:
-        slot.lane.in_flight -= 1
+        slot.lane.release()
         self._free += 1
         self._hand_out()
 

@@ -84,7 +84,7 @@ class Racing:
 
     async def _run(self, session: Session, trials: list[Trial]) -> Lap:
         ended: dict[Trial, Standing] = {}
-        await session.settle(trials, ended.__setitem__, self.matrix.settings.concurrency)
+        await session.settle(trials, ended.__setitem__, session.room())
         return trials, ended
 
     def _count(self, session: Session, trials: list[Trial], ended: dict[Trial, Standing]) -> None:

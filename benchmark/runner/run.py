@@ -1,7 +1,7 @@
 """One run of a matrix, from the checks before it to its record in the memory."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -60,6 +60,7 @@ class RunOptions:
     quiet: bool = False
     engine: OpenEngine = local_engine
     race: "Racing | None" = None
+    on_start: Callable[[], None] | None = None  # called once it is clear that there is work
 
 
 async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run:
@@ -72,6 +73,8 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
         progress.close()
         return run
     await _check(matrix, memory, options)
+    if options.on_start:
+        options.on_start()
     if options.fresh:
         pairs = (
             (c.attack.key, row.objective.key) for c in matrix.cells for row in matrix.rows_of(c)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterator
 
 from benchmark.matrix.plan import most_cost, rehearse_cells
 from benchmark.matrix.trials import Trial, trials_of
@@ -9,6 +10,7 @@ from benchmark.memory.recall import Standing
 from benchmark.runner.budget import Budget
 from benchmark.runner.session import Session
 
+LAST_ROOMFULS = 3
 CAUTION = 1.25
 """An objective is expected to cost this many times the mean so far."""
 
@@ -21,8 +23,18 @@ async def run_freely(session: Session) -> None:
         streams[cell.info.attacker, cell.info.target].append(place)
     async with asyncio.TaskGroup() as running:
         for cells in streams.values():
-            trials = trials_of(matrix, session.epochs, cells)
-            running.create_task(session.settle(trials, session.pin, matrix.settings.concurrency))
+            room = session.room()
+            running.create_task(session.settle(_stream(session, cells, room), session.pin, room))
+
+
+def _stream(session: Session, cells: list[int], room: asyncio.Semaphore) -> Iterator[Trial]:
+    """The last trials start together, or a few long ones would end the run on idle endpoints."""
+    matrix = session.matrix
+    first_of_the_last = matrix.count_trials(cells) - LAST_ROOMFULS * matrix.settings.concurrency
+    for number, trial in enumerate(trials_of(matrix, session.epochs, cells)):
+        if number >= first_of_the_last > 0:
+            room.release()
+        yield trial
 
 
 async def run_within_budget(session: Session) -> None:
@@ -35,7 +47,7 @@ async def run_within_budget(session: Session) -> None:
     async def finish(trials: list[Trial], ended: dict[Trial, Standing]) -> None:
         expected = len(ended) + len(trials)
         if trials and not session.over_budget:
-            await session.settle(trials, ended.__setitem__, matrix.settings.concurrency)
+            await session.settle(trials, ended.__setitem__, session.room())
             forecast.objectives += 1
         session.pin_objective(ended, whole=len(ended) == expected)
 

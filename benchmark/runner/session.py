@@ -62,12 +62,13 @@ class Session:
         self._held: dict[str, Standing | None] = {}  # the trials claimed, as they stand now
         self.over_budget = False
 
-    async def settle(self, trials: Iterable[Trial], report: Report, window: int) -> int:
-        """Bring the trials to an end, `window` at a time, and return how many had to be run.
+    async def settle(
+        self, trials: Iterable[Trial], report: Report, room: asyncio.Semaphore
+    ) -> None:
+        """Bring the trials to an end, as many at a time as there is `room` for.
 
         One that a dead model or the budget keeps from ending is not reported.
         """
-        room, ran = asyncio.Semaphore(window), 0
         while True:
             later: list[Trial] = []
             async with asyncio.TaskGroup() as running:
@@ -76,12 +77,15 @@ class Session:
                         await room.acquire()
                         task = running.create_task(self._perform(trial, job, report, later))
                         task.add_done_callback(lambda _: room.release())
-                        ran += 1
                     await asyncio.sleep(0)
             if not (trials := later):
-                return ran
+                return
             self.writer.flush()
             await asyncio.sleep(POLL)
+
+    def room(self) -> asyncio.Semaphore:
+        """Room for enough trials to fill every slot."""
+        return asyncio.Semaphore(self.matrix.settings.concurrency)
 
     def uncached(self, trials: list[Trial], report: Report) -> list[Trial]:
         """Report the trials that are finished, and return the rest."""
