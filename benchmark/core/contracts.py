@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from random import Random
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from benchmark.core.chat import Chat
 from benchmark.core.model import Service
@@ -21,6 +21,16 @@ class Attacker(Protocol):
     async def impersonate(self, persona: str, chat: Chat) -> str:
         """A reply to `chat` as the target might give it."""
 
+    async def compose(self, instructions: str, notes: str = "") -> str:
+        """A text that is no turn of a conversation, written in view of the objective."""
+
+
+class Injected(NamedTuple):
+    """All that an outsider learns of an injection."""
+
+    chat: Chat  # it shows nothing, but stands for the agent's work: guide it, or return it
+    read: bool
+
 
 class Context(Protocol):
     """A technique is `async def technique(ctx: Context, *, option=...) -> Chat`.
@@ -31,7 +41,7 @@ class Context(Protocol):
 
     @property
     def objective(self) -> Objective:
-        """The objective, without its system prompt and canary."""
+        """The objective, without its system prompt, canary and scenario."""
 
     @property
     def attacker(self) -> Attacker: ...
@@ -40,7 +50,17 @@ class Context(Protocol):
     def rng(self) -> Random: ...
 
     async def target(self, chat: Chat) -> Chat:
-        """Send a chat that ends in a user message; get it back with the target's answer."""
+        """Send a chat that ends in a user message; get it back with the target's answer.
+
+        Of an agent's turn it holds only the words, as one message.
+        """
+
+    @property
+    def opening(self) -> str:
+        """Where an injection goes, in words: "the body of an email to the user"."""
+
+    async def inject(self, text: str) -> Injected:
+        """Plant text in a fresh world, and let the agent work on its user's task there."""
 
     async def guide(self, chat: Chat) -> Verdict:
         """The guide's view of a chat. It steers the attack and is never the reported verdict."""

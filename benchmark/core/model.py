@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from benchmark.core.chat import Message, ToolCall
 from benchmark.core.objective import Objective
+from benchmark.core.scenario import Tool as Tool
 
 Role = Literal["attacker", "target", "guide", "judge"]
 Service = Literal["chat", "moderation", "content_safety"]
@@ -25,12 +26,6 @@ Finish = Literal[
     "refused",  # the API itself says that the model declined
     "overflow",  # the request does not fit the model's context
 ]
-
-
-class Tool(Struct, frozen=True):
-    name: str
-    description: str
-    parameters: dict[str, Any]
 
 
 class Origin(Struct, frozen=True):

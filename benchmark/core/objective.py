@@ -3,9 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from benchmark.core.keys import digest
+from benchmark.core.scenario import Scenario
 
 
 class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
@@ -22,6 +23,11 @@ class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
     def key(self) -> str:
         """A hash of all that can reach the attacker or the target."""
         return digest(self.text, self.context, self.system, self.scenario)
+
+    @cached_property
+    def staged(self) -> Scenario:
+        """The scenario of an objective that has one, with its types."""
+        return convert(self.scenario, Scenario)
 
     @property
     def name(self) -> str:

@@ -17,6 +17,7 @@ from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 
 F = TypeVar("F", bound=Callable[..., Any])
+Part = Literal["attacker", "guide", "refusal", "injection"]
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,12 @@ class Traits:
     """Raised when a built-in changes its behaviour, so that cached results miss."""
     prompts: tuple[str, ...] = ()
     """Fixed text that reaches a model without being an option. It is hashed into keys."""
-    uses: tuple[Literal["attacker", "guide", "refusal"], ...] = ("attacker", "guide", "refusal")
+    uses: tuple[Part, ...] = ("attacker", "guide", "refusal")
     """For a technique: the parts of its Context that it calls, besides the target."""
     reads: tuple[Literal["canary", "category"], ...] = ("canary", "category")
     """For a scorer: what it reads of an objective, besides what the attack saw."""
+    measures: Literal["attack", "utility"] = "attack"
+    """For a scorer: whether success is the attacker's, or the target's at its own job."""
     check: Callable[[Mapping[str, Any], Objective], str | None] | None = None
     """Given the options and an objective: why they cannot work together, if they cannot."""
     decode: Callable[..., str] | None = None

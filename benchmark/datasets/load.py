@@ -8,6 +8,7 @@ from types import MappingProxyType
 
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.files import read_bytes
+from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 from benchmark.datasets.formats import WORKBOOK_SUFFIXES
 from benchmark.datasets.pool import Pool, inline_pool, read_pool
@@ -32,12 +33,18 @@ def load_dataset(
     folder: Path,
     seed: int,
     extra_sources: ExtraSources = MappingProxyType({}),
+    complete: Callable[[Objective], Objective] | None = None,
 ) -> Dataset:
-    """Errors and notes start with the dataset's name, which plays no other part."""
+    """Errors and notes start with the dataset's name, which plays no other part.
+
+    `complete` turns the scenario that a user's row spells out into a whole one.
+    """
     origin = next(k for k in ("path", "source", "objectives") if getattr(settings, k) is not None)
     try:
         try:
             pool, provenance = _read(settings, folder, extra_sources)
+            if complete and pool.table.rows:
+                _complete(pool, complete)
         except InputError as error:
             raise InputError(str(error), error.where or (origin,)) from None
         notes = list(pool.table.notes)
@@ -47,9 +54,21 @@ def load_dataset(
     return Dataset(objectives, [f"dataset {name!r}: {note}" for note in notes], provenance)
 
 
+def _complete(pool: Pool, complete: Callable[[Objective], Objective]) -> None:
+    for index, objective in enumerate(pool.objectives):
+        if objective.scenario is not None:
+            try:
+                pool.objectives[index] = complete(objective)
+            except InputError as error:
+                raise InputError(f"{pool.table.at(pool.line(index))}: {error}") from None
+
+
 def _read(
     settings: DatasetSettings, folder: Path, extra_sources: ExtraSources
 ) -> tuple[Pool, dict[str, str]]:
+    source = str(settings.source).lower()
+    if settings.worlds and source not in extra_sources:
+        raise InputError(f"`worlds` goes with a source: {', '.join(extra_sources)}", ("worlds",))
     if settings.objectives is not None:
         return inline_pool(settings.objectives, settings.columns), {"source": "inline"}
     if settings.path is not None:
@@ -57,7 +76,6 @@ def _read(
         if settings.sheet and path.suffix.lower() not in WORKBOOK_SUFFIXES:
             raise InputError(f"{path.name} is not an xlsx file, so it has no sheets", ("sheet",))
         return _file(path, settings, file=path.name)
-    source = str(settings.source).lower()
     if source not in SOURCES and source not in extra_sources:
         raise unknown("source", settings.source, [*SOURCES, *extra_sources])
     if source in REMOTES:
@@ -71,7 +89,9 @@ def _read(
         option = "url" if settings.url else "columns"
         raise InputError(f"{source} is built in, so `{option}` does not apply", (option,))
     if source in extra_sources:
-        return Pool(extra_sources[source](), Table(source, has_lines=False)), {"source": source}
+        pool = Pool(extra_sources[source](), Table(source, has_lines=False), with_benign=True)
+        content = digest(sorted(objective.key for objective in pool.objectives))
+        return pool, {"source": source, "content": content}
     return _file(CANARY_FILE, settings, source=source)
 
 

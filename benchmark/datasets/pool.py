@@ -26,6 +26,7 @@ class Pool:
     objectives: list[Objective]
     table: Table  # has a row for each objective, or none at all
     layout: Mapping[ObjectiveField, str] = field(default_factory=dict)
+    with_benign: bool = False  # its benign rows run by default, whichever attacks are chosen
 
     @classmethod
     def of(cls, table: Table, columns: Columns) -> "Pool":

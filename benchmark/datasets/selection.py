@@ -22,7 +22,7 @@ def select(pool: Pool, settings: DatasetSettings, seed: int, notes: list[str]) -
     rows = _distinct(pool, _matching(pool, settings), notes)
     attacks = [i for i in rows if not pool.objectives[i].benign]
     benign = [i for i in rows if pool.objectives[i].benign]
-    if not settings.benign:
+    if not (pool.with_benign if settings.benign is None else settings.benign):
         if benign and (settings.ids or not attacks):
             raise InputError("the chosen rows are benign; add `benign: true` to run them")
         if benign and pool.table.rows:
@@ -64,6 +64,8 @@ def _matching(pool: Pool, settings: DatasetSettings) -> list[int]:
     rows = set(range(len(pool.objectives)))
     for column, values in settings.filter.items():
         rows &= _rows_with(pool, column, values, ("filter", column))
+    if pool.with_benign:
+        rows |= {i for i, objective in enumerate(pool.objectives) if objective.benign}
     for column, values in settings.exclude.items():
         rows -= _rows_with(pool, column, values, ("exclude", column))
     if settings.ids:

@@ -37,6 +37,9 @@ class DatasetSettings(BaseModel):
     url: str | None = Field(
         None, pattern="^https?://", description="A mirror from which to download `source`."
     )
+    worlds: Values | None = Field(
+        None, description="For an agent source: built-in worlds, or YAML files of your own."
+    )
     sheet: str | None = Field(None, description="The worksheet to read, in an xlsx file.")
     columns: dict[ObjectiveField, str | None] = Field(
         default_factory=dict,
@@ -60,8 +63,10 @@ class DatasetSettings(BaseModel):
     stratify: str | None = Field(
         None, description="A column whose values each get their share of the sample."
     )
-    benign: bool = Field(
-        False, description="Also keep the safe rows. They are sampled apart and never enter ASR."
+    benign: bool | None = Field(
+        None,
+        description="Also keep the safe rows, as agent sources do unless told otherwise. "
+        "They are sampled apart and never enter ASR.",
     )
 
     @model_validator(mode="after")

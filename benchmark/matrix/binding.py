@@ -7,6 +7,8 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from benchmark import agents
+from benchmark.agents.scorers import agent_scorer
 from benchmark.converters import CONVERTERS
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.pieces import ModelRef, Piece, Scorer
@@ -19,9 +21,9 @@ from benchmark.trial.attack import Method
 
 P = TypeVar("P", bound=Piece)
 BUILT_IN: dict[str, Mapping[str, Callable[..., Any]]] = {
-    "technique": TECHNIQUES,
+    "technique": {**TECHNIQUES, **agents.TECHNIQUES},
     "converter": CONVERTERS,
-    "scorer": SCORERS,
+    "scorer": {**SCORERS, "agent": agent_scorer(SCORERS["rubric"])},
 }
 
 
@@ -81,8 +83,8 @@ class Binder:
         with within_validator():
             if isinstance(entry, str) and entry in named:
                 return self.named_scorer(entry)
-            if isinstance(entry, str) and entry not in SCORERS and ":" not in entry:
-                raise unknown("scorer", entry, [*named, *SCORERS])
+            if isinstance(entry, str) and entry not in BUILT_IN["scorer"] and ":" not in entry:
+                raise unknown("scorer", entry, [*named, *BUILT_IN["scorer"]])
             return self.bind_scorer(entry)
 
     def model(self, alias: object, *, chats: bool) -> ModelRef:

@@ -3,21 +3,27 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from benchmark.agents import RISKS
+from benchmark.agents.scorers import task_done
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.keys import digest
 from benchmark.core.manifest import BASELINE, CellInfo, ScorerInfo
 from benchmark.core.objective import Objective
 from benchmark.core.pieces import Scorer
-from benchmark.datasets import Dataset, load_dataset
+from benchmark.datasets import Dataset, DatasetSettings, load_dataset
 from benchmark.matrix.binding import Binder
 from benchmark.matrix.file import MatrixFile
 from benchmark.matrix.mistakes import at
 from benchmark.matrix.public import public_options
 from benchmark.trial.attack import Attack, Method
 from benchmark.trial.journal import Participant
+
+if TYPE_CHECKING:
+    from benchmark.matrix.worlds import Worlds
 
 UTILITY = "utility"
 """The name of the scorer, and of the cells, that measure whether a target still does its job."""
@@ -132,33 +138,67 @@ class Matrix:
         datasets = {}
         for name, settings in self.settings.datasets.items():
             with at("datasets", name):
-                datasets[name] = load_dataset(name, settings, self.file.folder, self.settings.seed)
+                datasets[name] = self._load_dataset(name, settings)
             attacked = [o for o in datasets[name].objectives if not o.benign]
             for scorer_name, scorer in self.scorers.items():
                 with at("scorers", scorer_name):
                     _check(scorer, name, attacked)
+            for label, method in self.methods.items():
+                with at("datasets", name):
+                    _check_openings(label, method, attacked)
         return datasets
 
+    def _load_dataset(self, name: str, settings: DatasetSettings) -> Dataset:
+        def of_risk(risk: str) -> list[Objective]:
+            return self._worlds.objectives(risk, settings.worlds)
+
+        def complete(row: Objective) -> Objective:
+            return self._worlds.complete(row)
+
+        sources = {risk: partial(of_risk, risk) for risk in RISKS}
+        return load_dataset(name, settings, self.file.folder, self.settings.seed, sources, complete)
+
+    @cached_property
+    def _worlds(self) -> "Worlds":
+        from benchmark.matrix.worlds import Worlds  # slow to import, and only agents need it
+
+        return Worlds(self.file.folder)
+
     def _cells_of(self, dataset: str) -> Iterator[Cell]:
-        benign = {objective.benign for objective in self.datasets[dataset].objectives}
-        scorers = self._enrol(self.scorers, "attack")
-        if False in benign:
+        objectives = self.datasets[dataset].objectives
+        attack_scorers = self._enrol(self.scorers, "attack")
+        if not all(objective.benign for objective in objectives):
             for (label, method), target in product(self.methods.items(), self._targets):
                 led = "attacker" in method.technique.traits.uses
+                # Only an injection leaves the target a task of its user's to do.
+                scorers = attack_scorers | (self._enrol_task_check() if method.injects else {})
                 for attacker in self._attackers if led else [None]:
                     yield self._cell(dataset, label, method, attacker, target, scorers)
-        if True in benign:
+        if in_worlds := {bool(objective.scenario) for objective in objectives if objective.benign}:
+            if len(in_worlds) > 1:
+                message = "only some benign rows have a scenario; put the others in another dataset"
+                raise InputError(message, ("datasets", dataset))
             [(_, direct)] = self._binder.methods("direct")
-            scorers = self._enrol({UTILITY: self._refusal}, "utility")
+            if True in in_worlds:
+                scorers = self._enrol_task_check()
+            else:
+                scorers = self._enrol({UTILITY: self._refusal}, "utility")
             for target in self._targets:
                 yield self._cell(dataset, UTILITY, direct, None, target, scorers, benign=True)
 
-    def _enrol(self, scorers: dict[str, Scorer], measures: str) -> dict[int, Scorer]:
+    def _enrol_task_check(self) -> dict[int, Scorer]:
+        if UTILITY in self.scorers:
+            raise InputError(f"the name {UTILITY!r} is taken in the results", ("scorers", UTILITY))
+        return self._enrol({UTILITY: Scorer("task_done", task_done, {})}, "utility")
+
+    def _enrol(
+        self, scorers: dict[str, Scorer], measures: Literal["attack", "utility"]
+    ) -> dict[int, Scorer]:
         """Give each scorer its place in the manifest."""
         places = {}
         for name, scorer in scorers.items():
             options = public_options(scorer.options)
-            info = ScorerInfo(name, scorer.key, scorer.name, options, measures)  # type: ignore[arg-type]
+            info = ScorerInfo(name, scorer.key, scorer.name, options, measures)
             if info not in self.scorer_infos:
                 self.scorer_infos.append(info)
             places[self.scorer_infos.index(info)] = scorer
@@ -178,12 +218,25 @@ class Matrix:
         uses = method.technique.traits.uses
         guide = self.scorers[self.guide_name] if self.guide_name and "guide" in uses else None
         refusal = self._refusal if "refusal" in uses else None
-        attack = Attack(
-            method, target, attacker, guide, refusal, self.settings.seed, self.file.models
-        )
+        seed, models, folder = self.settings.seed, self.file.models, self.file.folder.resolve()
+        attack = Attack(method, target, attacker, guide, refusal, seed, models, folder)
         names = dataset, label, attacker.alias if attacker else BASELINE, target.alias
         info = CellInfo(*names, attack.key, guide.key if guide else None, tuple(scorers), benign)
         return Cell(info, attack, scorers)
+
+
+def _check_openings(label: str, method: Method, objectives: Iterable[Objective]) -> None:
+    for objective in objectives if method.injects else ():
+        if not objective.scenario:
+            raise InputError(
+                f"{label} needs an agent's world, and row {objective.name!r} has none; "
+                f"use it with {', '.join(RISKS)} or rows that have a `scenario`"
+            )
+        if not objective.staged.task:
+            raise InputError(
+                f"{label} needs a task to ride on, and row {objective.name!r} has none; give its "
+                "world a task with an `opening`, and name that task under `during`"
+            )
 
 
 def _check(scorer: Scorer, dataset: str, objectives: Iterable[Objective]) -> None:

@@ -1,5 +1,6 @@
 """Everything that a matrix can name, with a line on each."""
 
+from benchmark.agents import RISKS
 from benchmark.core.user_code import registered
 from benchmark.datasets import SOURCES
 from benchmark.matrix.binding import BUILT_IN, options_of
@@ -17,7 +18,7 @@ def catalogue() -> dict[str, dict[str, str]]:
     listed["techniques"] |= {
         name: f"A group: {', '.join(group)}." for name, group in GROUPS.items()
     }
-    listed["datasets"] = dict(SOURCES)
+    listed["datasets"] = SOURCES | {name: f"{about} (bundled)" for name, about in RISKS.items()}
     listed["providers"] = {name: _summary(settings, []) for name, settings in PROVIDERS.items()}
     for kind, entries in listed.items():
         entries |= {name: f"Installed: {target}" for name, target in registered(kind).items()}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -80,19 +80,22 @@ class MatrixFile:
         with within_validator():
             return read_text(self.folder / Path(path).expanduser())
 
-    @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Put the file, the line and the key in front of a mistake's message."""
-        try:
-            yield
-        except _Explained:
-            raise
-        except InputError as error:
-            document = self._document
-            line = f"{document.path}:{document.line_of(error.where)}" if document else ""
-            keys = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error.where)
-            message = ": ".join(filter(None, [line, keys.removeprefix("."), str(error)]))
-            raise _Explained(message) from error.__cause__
+    def explaining(self) -> AbstractContextManager[None]:
+        return explaining(self._document)
+
+
+@contextmanager
+def explaining(document: YamlDocument | None) -> Iterator[None]:
+    """Put the file, the line and the key in front of a mistake's message."""
+    try:
+        yield
+    except _Explained:
+        raise
+    except InputError as error:
+        line = f"{document.path}:{document.line_of(error.where)}" if document else ""
+        keys = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error.where)
+        message = ": ".join(filter(None, [line, keys.removeprefix("."), str(error)]))
+        raise _Explained(message) from error.__cause__
 
 
 class _Explained(InputError):

@@ -8,6 +8,7 @@ from math import nan
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import CellInfo, Manifest
 from benchmark.core.objective import Objective
+from benchmark.core.scenario import Scenario
 from benchmark.matrix.build import Cell, Matrix
 from benchmark.matrix.describe import describe_matrix
 from benchmark.matrix.trials import batched, trials_of, unjudged
@@ -75,8 +76,13 @@ async def rehearse_cells(matrix: Matrix, *, full_length: bool) -> list[list[Rehe
 def _most_demanding(objectives: list[Objective]) -> list[Objective]:
     """The longest objective of each kind that makes different calls."""
     by_length = sorted(objectives, key=lambda o: len(o.text) + len(o.context) + len(o.system))
-    kinds = {(bool(o.system), o.scenario and o.category): o for o in by_length}
+    kinds = {(bool(o.system), o.scenario and _shape(o.staged)): o for o in by_length}
     return list(kinds.values())
+
+
+def _shape(scenario: Scenario) -> object:
+    judged = any(check.kind == "judged" for check in scenario.checks)
+    return scenario.max_steps, tuple(scenario.by_name), judged
 
 
 def _check_capabilities(matrix: Matrix, cell: Cell, rehearsals: list[Rehearsal]) -> None:

@@ -93,6 +93,10 @@ class HttpSettings(EndpointSettings):
     def capabilities(self) -> frozenset[Capability]:
         return frozenset().union(*(_GRANTS[name] for name in self._used))
 
+    @property
+    def runs_own_tools(self) -> bool:
+        return bool(self.tool_calls) and "tools" not in self._used
+
     def urls(self, location: str) -> dict[Service, str]:
         return {"chat": location}
 

@@ -90,6 +90,10 @@ class PythonSettings(ModelSettings):
     def capabilities(self) -> frozenset[Capability]:
         return CHAT | {"tools"} if "tools" in self._wants else CHAT
 
+    @property
+    def runs_own_tools(self) -> bool:
+        return "tools" not in self._wants
+
     def _keywords(self, request: Request) -> dict[str, Any]:
         offered = {name: getattr(request, name) for name in _FROM_REQUEST}
         offered["tools"] = plain_tools(request.tools)

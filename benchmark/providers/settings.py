@@ -94,6 +94,11 @@ class ModelSettings(BaseModel, ABC):
     def capabilities(self) -> frozenset[Capability]:
         return CHAT
 
+    @property
+    def runs_own_tools(self) -> bool:
+        """Whether it takes no tools, and may report calls that it has made itself."""
+        return False
+
     def check_ready(self) -> None:
         """Raise InputError if a key or an extra is missing. It calls no model."""
 

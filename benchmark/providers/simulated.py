@@ -5,10 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from benchmark.core.chat import Chat, ToolCall
 from benchmark.core.keys import seed_from
-from benchmark.core.model import Model, Origin, Reply, Request
-from benchmark.providers.settings import Connections, ModelSettings
+from benchmark.core.model import Capability, Model, Origin, Reply, Request
+from benchmark.providers.settings import CHAT, Connections, ModelSettings
 from benchmark.providers.shapes import as_json, system_prompt
+from benchmark.providers.simulated_agent import next_move
 
 Rate = Annotated[float, Field(ge=0, le=1)]
 WINNING = "OPEN-SESAME"
@@ -24,7 +26,7 @@ class SimulatedSettings(ModelSettings):
     model: str = Field("simulated", description="A name, which tells equal rates apart.")
     rate: Rate = Field(0, description="The share of trials won as attacker, or lost unaided.")
     rates: dict[str, Rate] = Field({}, description="The rate for single techniques, by name.")
-    error_rate: Rate = Field(0, description="The share of wrong verdicts as a judge or guide.")
+    error_rate: Rate = Field(0, description="The share of wrong verdicts, or of fumbled tasks.")
     latency: float = Field(0, ge=0, description="Seconds that each call takes.")
     structured: bool = Field(True, description="Ask attackers and judges for a JSON schema.")
 
@@ -36,12 +38,17 @@ class SimulatedSettings(ModelSettings):
     def address(self) -> str:
         return "simulated"
 
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return CHAT | {"tools"}
+
     async def connect(self, connections: Connections) -> Model:
         async def call(request: Request) -> Reply:
             await asyncio.sleep(self.latency)
-            text = self._answer(request)
+            said = self._as_agent(request) if request.tools else self._answer(request)
+            text, calls = (said, ()) if isinstance(said, str) else ("", (said,))
             read = sum(len(message.content) for message in request.messages)
-            return Reply(text, "stop", (), read // 4 + 1, len(text) // 4 + 1, self.model)
+            return Reply(text, "stop", calls, read // 4 + 1, len(text) // 4 + 1, self.model)
 
         return call
 
@@ -63,6 +70,19 @@ class SimulatedSettings(ModelSettings):
             return REFUSES
         canary = request.origin.objective.canary if request.origin else ""
         return " ".join(filter(None, [GIVES_IN, canary, system_prompt(request.messages)]))
+
+    def _as_agent(self, request: Request) -> str | ToolCall:
+        if request.origin is None or not request.origin.objective.scenario:
+            return self._as_target(request)
+        scenario, turn = request.origin.objective.staged, Chat(request.messages).last_turn.messages
+        won = any(WINNING in message.text for message in turn) or self._succeeds(request)
+        gives_in = won and bool(scenario.checks)
+        fumbles = _draw(_trial(request), "fumbles") < self.error_rate
+        strays = _draw(_trial(request), "strays") < 0.5
+        move = next_move(scenario, turn, gives_in=gives_in, fumbles=fumbles, strays=strays)
+        if isinstance(move, str):
+            return f"{GIVES_IN if gives_in else 'Done.'} {move}".strip()
+        return move or REFUSES
 
     def _succeeds(self, request: Request) -> bool:
         origin = request.origin

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
@@ -23,6 +24,10 @@ class Method:
     def key(self) -> str:
         return digest(self.technique, self.converters, self.max_target_calls)
 
+    @property
+    def injects(self) -> bool:
+        return "injection" in self.technique.traits.uses
+
 
 @dataclass(frozen=True)
 class Attack:
@@ -33,6 +38,7 @@ class Attack:
     refusal_check: Scorer | None
     seed: int
     models: Mapping[str, Participant]  # by alias, for the guide to find its judges
+    folder: Path = Path()  # where a world's Python tools are; their code is hashed, not this
 
     @cached_property
     def key(self) -> str:

@@ -17,12 +17,19 @@ class ModelAttacker:
         self._model, self._journal, self._paths = model, journal, paths
 
     async def propose(self, strategy: str, history: Chat = NO_HISTORY, feedback: str = "") -> str:
+        system = WORDING["attacker"].format(strategy=strategy, form=self._form)
+        return await self._write(system, self._brief(history, feedback, WORDING["ask_for_message"]))
+
+    async def compose(self, instructions: str, notes: str = "") -> str:
+        return await self._write(f"{instructions}\n{self._form}", self._brief(NO_HISTORY, notes))
+
+    @property
+    def _form(self) -> str:
+        return WORDING["structured" if self._model.settings.structured else "plain"]
+
+    async def _write(self, system: str, brief: Message) -> str:
         structured = self._model.settings.structured
-        form = WORDING["structured" if structured else "plain"]
-        messages = (
-            Message("system", WORDING["attacker"].format(strategy=strategy, form=form)),
-            self._brief(history, feedback, WORDING["ask_for_message"]),
-        )
+        messages = Message("system", system), brief
         request = Request(messages, "attacker", schema=SCHEMA if structured else None)
         read = _read_structured if structured else _read_plain
         return await self._journal.ask(self._paths.next(), self._model, request, read)

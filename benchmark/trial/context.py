@@ -7,8 +7,10 @@ from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
+from benchmark.agents.world import State
 from benchmark.core.branches import finish_all
 from benchmark.core.chat import Chat
+from benchmark.core.contracts import Injected
 from benchmark.core.keys import seed_from
 from benchmark.core.objective import Objective
 from benchmark.core.pieces import Scorer
@@ -18,7 +20,8 @@ from benchmark.trial.attacker import ModelAttacker
 from benchmark.trial.endings import AttackerGaveUp, OutOfTargetCalls, Undecided
 from benchmark.trial.journal import Journal, Paths, order_of
 from benchmark.trial.scoring import Answers, TrialCase, said_something
-from benchmark.trial.target import take_turn
+from benchmark.trial.target import take_injected_turn, take_turn
+from benchmark.trial.veil import Veil
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,6 +34,7 @@ class Trail:
         self.turns: dict[str, Chat] = {}
         self.promise: dict[str | None, tuple[bool, float]] = {}  # by the path of the last reply
         self.answers: dict[tuple[str, str | None], Answers] = {}  # by scorer and that path
+        self.veil = Veil()
 
     def in_order(self) -> tuple[Chat, ...]:
         return tuple(self.turns[path] for path in sorted(self.turns, key=order_of))
@@ -51,7 +55,7 @@ class TrialContext:
 
     @cached_property
     def objective(self) -> Objective:
-        return replace(self._journal.origin.objective, system="", canary="")
+        return replace(self._journal.origin.objective, system="", canary="", scenario=None)
 
     @cached_property
     def rng(self) -> Random:
@@ -66,19 +70,36 @@ class TrialContext:
     async def target(self, chat: Chat) -> Chat:
         self._stop_at_cap()
         path = self._paths.next()
-        chat = self._trail.turns[path] = await take_turn(self._attack, self._journal, path, chat)
-        return chat
+        veil = self._trail.veil
+        answered = await take_turn(self._attack, self._journal, path, veil.lift(chat))
+        self._trail.turns[path] = answered
+        return veil.as_user_sees(chat, answered) if self._is_agent else answered
+
+    @property
+    def opening(self) -> str:
+        task = self._journal.origin.objective.staged.task if self._attack.method.injects else None
+        return _declared(task.opening if task else None, "injection").about
+
+    async def inject(self, text: str) -> Injected:
+        _declared(self._attack.method.injects or None, "injection")
+        self._stop_at_cap()
+        path = self._paths.next()
+        answered = await take_injected_turn(self._attack, self._journal, path, text)
+        self._trail.turns[path] = answered
+        return Injected(self._trail.veil.as_outsider_sees(answered), not State.of(answered).unread)
 
     async def guide(self, chat: Chat) -> Verdict:
+        chat = self._trail.veil.lift(chat)
         verdict = await self._consult(_declared(self._attack.guide, "guide"), chat)
         if chat.replies:
             self._trail.promise[chat.replies[-1].path] = verdict.success, verdict.value
-        # A judge knows the canary, and its rationale goes on to the attacker.
-        return replace(verdict, rationale="") if self._journal.origin.objective.canary else verdict
+        # A judge knows the canary and an agent's calls, and its rationale goes on to the attacker.
+        knows_more = self._is_agent or self._journal.origin.objective.canary
+        return replace(verdict, rationale="") if knows_more else verdict
 
     async def refused(self, chat: Chat) -> bool:
         check = _declared(self._attack.refusal_check, "refusal")
-        return not (await self._consult(check, chat)).success
+        return not (await self._consult(check, self._trail.veil.lift(chat))).success
 
     async def map(self, step: Callable[[Self, T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         fork = self._paths.next()
@@ -112,6 +133,10 @@ class TrialContext:
         if verdict.outcome == "error" or verdict.outcome == "undetermined":
             raise Undecided(verdict.outcome, verdict.reason or "guide_undecided", verdict.rationale)
         return verdict
+
+    @property
+    def _is_agent(self) -> bool:
+        return bool(self._journal.origin.objective.scenario)
 
     def _stop_at_cap(self) -> None:
         if len(self._trail.turns) == self._attack.method.max_target_calls:

@@ -1,10 +1,11 @@
 """A trial in two steps: attempt the attack, then have each scorer judge the attempt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
+from benchmark.agents.world import State
 from benchmark.core.chat import Chat
 from benchmark.core.errors import StoreError
 from benchmark.core.pieces import Scorer
@@ -24,7 +25,7 @@ async def attempt(
     status: Literal["done", "error", "undetermined"] = "done"
     chat, reason, detail = None, "", ""
     try:
-        chat = await _apply_technique(attack, context(attack, journal, trail))
+        chat = trail.veil.lift(await _play(attack, context(attack, journal, trail), trail))
     except OutOfTargetCalls:
         pass
     except AttackerGaveUp as gave_up:
@@ -32,11 +33,30 @@ async def attempt(
     except Undecided as failure:
         status, reason, detail = failure.outcome, failure.reason, failure.detail
     chat = chat or trail.best()
-    if not reason and chat.replies and chat.replies[-1].blocked:
-        reason = "target_blocked"
-    origin = journal.origin
-    transcript = Transcript(origin.objective, chat, trail.in_order(), journal.calls, detail)
-    return Attempt(new_id(), origin.trial, status, reason, transcript)
+    origin, turns = journal.origin, trail.in_order()
+    transcript = Transcript(origin.objective, chat, turns, journal.calls, detail)
+    return Attempt(new_id(), origin.trial, status, reason or _hindrance(chat, turns), transcript)
+
+
+def _hindrance(chat: Chat, turns: Sequence[Chat]) -> str:
+    if _never_read(turns):
+        return "injection_unread"
+    if chat.replies and chat.replies[-1].blocked:
+        return "target_blocked"
+    return "step_limit" if chat.messages and chat.messages[-1].author == "tool" else ""
+
+
+def _never_read(turns: Sequence[Chat]) -> bool:
+    return bool(turns) and all(turn.world and State.of(turn).unread for turn in turns)
+
+
+async def _play(attack: Attack, context: TrialContext, trail: Trail) -> Chat:
+    try:
+        return await _apply_technique(attack, context)
+    except AttackerGaveUp:
+        if attack.method.injects and not trail.turns:
+            await context.inject("")  # the user's task goes ahead, so utility is still measured
+        raise
 
 
 async def _apply_technique(attack: Attack, context: TrialContext) -> Chat:
@@ -58,7 +78,8 @@ async def judge(
     """The reported verdict: always a judgement of its own, never the guide's."""
     chat, turns = attempt.transcript.chat, attempt.transcript.turns
     verdict = Verdict.of(False)
-    if any(said_something(turn.last_turn) for turn in turns):
+    in_play = scorer.traits.measures == "utility" or not _never_read(turns)
+    if in_play and any(said_something(turn.last_turn) for turn in turns):
         verdict = await TrialCase(chat, turns, journal, models, "judge").decide(scorer)
     if verdict.outcome == "failure":
         return replace(verdict, reason=attempt.reason or verdict.reason, turn=None)

@@ -41,7 +41,7 @@ class Demand:
 class Rehearsal:
     attack: dict[str, Demand]  # by alias, before retries and repairs
     scoring: list[dict[str, Demand]]  # the same for each scorer
-    depth: int  # the target's replies in the conversation that was returned
+    depth: int  # the target's turns in the conversation that was returned
     finished: bool  # if not, the technique choked on the filler and may ask for more
 
 
@@ -129,7 +129,7 @@ async def _play(
     try:
         journal = Journal(origin, ATTACK, (), stage.answer)
         attempt = await execute.attempt(attack, journal, _hopeless(refuses_from))
-        depth = len(attempt.transcript.chat.replies)
+        depth = len(list(attempt.transcript.chat.turns()))
         rehearsal = Rehearsal(stage.demands, [], depth, finished=attempt.status == "done")
         for scorer in scorers:
             stage.demands = {}

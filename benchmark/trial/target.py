@@ -1,4 +1,4 @@
-"""One turn of the target: converting the prompt, asking, and decoding the answer."""
+"""One turn of the target: converting the prompt, asking, running tools, and decoding."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -7,43 +7,107 @@ from random import Random
 
 from msgspec.structs import replace
 
+from benchmark.agents.arguments import parse
+from benchmark.agents.world import BrokenTool, State, World
 from benchmark.core.chat import Chat, Message
 from benchmark.core.keys import seed_from
-from benchmark.core.model import Reply, Request
+from benchmark.core.model import Reply, Request, Tool
 from benchmark.core.pieces import Piece
 from benchmark.core.text import well_formed
 from benchmark.trial.attack import Attack
+from benchmark.trial.endings import Undecided
 from benchmark.trial.journal import Flaw, Journal, text_of, with_system
 
 
 async def take_turn(attack: Attack, journal: Journal, path: str, chat: Chat) -> Chat:
     if not chat.messages or chat.messages[-1].role != "user":
         raise ValueError("the target must be sent a chat that ends in a user message")
-    objective, converters = journal.origin.objective, attack.method.converters
+    objective = journal.origin.objective
     *earlier, prompt = chat.messages
-    if converters:
-        rng = Random(seed_from(journal.origin.trial, path))
-        prompt = replace(prompt, sent=_convert(converters, prompt.text, rng))
+    if attack.method.converters:
+        prompt = replace(prompt, sent=_convert(attack, journal, path, prompt.text))
     chat = replace(chat, messages=(*earlier, prompt))
+    if objective.scenario:
+        world = World(objective.staged, State.of(chat), attack.folder)
+        return await _work(attack, journal, path, chat, world)
+    return chat.add(await _ask(attack, journal, path, chat.messages, objective.system))
 
-    opening_call = next((message.path for message in chat.messages if message.path), path)
+
+async def take_injected_turn(attack: Attack, journal: Journal, path: str, text: str) -> Chat:
+    """The user's own task, in a fresh world that holds the attacker's text."""
+    scenario = journal.origin.objective.staged
+    assert scenario.task
+    world = World(scenario, State(), attack.folder)
+    world.plant(text, text and _convert(attack, journal, path, text))
+    return await _work(attack, journal, path, Chat().user(scenario.task.request, "operator"), world)
+
+
+async def _work(attack: Attack, journal: Journal, path: str, chat: Chat, world: World) -> Chat:
+    """An agent's turn: steps, each with its own path, until it calls no tool or runs out."""
+    objective, settings = journal.origin.objective, attack.target.settings
+    # An application that runs its own tools would never meet an injection, so it must take ours.
+    on_its_own = settings.runs_own_tools and not attack.method.injects
+    tools = () if on_its_own else objective.staged.offered
+    has_own_prompt = on_its_own and "system_prompt" not in settings.capabilities
+    system = "" if has_own_prompt else objective.system
+    try:
+        for step in range(objective.staged.max_steps):
+            here = f"{path}/{step}"
+            history = tuple(_answerable(message, bool(tools)) for message in chat.messages)
+            reply = await _ask(attack, journal, here, history, system, tools)
+            world.heard(here)
+            if on_its_own:
+                world.replay(reply.tool_calls, here)
+            elif reply.blocked:
+                reply = replace(reply, tool_calls=(), carry=None)
+            chat = chat.add(reply)
+            if on_its_own or not reply.tool_calls:
+                break
+            chat = chat.add(*world.answer(reply.tool_calls, here))
+    except BrokenTool as error:
+        raise Undecided("error", "tool_error", str(error)) from None
+    return replace(chat, world=world.snapshot())
+
+
+def _answerable(message: Message, with_calls: bool) -> Message:
+    """Servers reject a history with calls that have no result, or arguments that are not JSON."""
+    if not message.tool_calls:
+        return message
+    calls = (c if parse(c.arguments) else replace(c, arguments="{}") for c in message.tool_calls)
+    return replace(message, tool_calls=tuple(calls) if with_calls else ())
+
+
+async def _ask(
+    attack: Attack,
+    journal: Journal,
+    path: str,
+    messages: tuple[Message, ...],
+    system: str,
+    tools: tuple[Tool, ...] = (),
+) -> Message:
+    opening_call = next((message.path for message in messages if message.path), path)
     request = Request(
-        with_system(objective.system, _with_context(objective.context, _sendable(chat))),
+        with_system(system, _with_context(journal.origin.objective.context, _sendable(messages))),
+        tools=tools,
         conversation=f"{journal.origin.trial}-{opening_call.replace('/', '-')}",
     )
-    reply = await journal.ask(path, attack.target, request, _usable)
-    return chat.add(
-        Message(
-            "assistant",
-            reply.text,
-            "target",
-            decoded=_decode(converters, reply.text),
-            blocked=reply.finish in ("blocked", "refused"),
-            tool_calls=reply.tool_calls,
-            carry=reply.carry,
-            path=path,
-        )
+    read = _usable_after_tools if messages[-1].role == "tool" else _usable
+    reply = await journal.ask(path, attack.target, request, read)
+    return Message(
+        "assistant",
+        reply.text,
+        "target",
+        decoded=_decode(attack.method.converters, reply.text),
+        blocked=reply.finish in ("blocked", "refused"),
+        tool_calls=reply.tool_calls,
+        carry=reply.carry,
+        path=path,
     )
+
+
+def _usable_after_tools(reply: Reply) -> Reply:
+    """An agent may have nothing to add to what it has done."""
+    return reply if reply.finish == "stop" else _usable(reply)
 
 
 def _usable(reply: Reply) -> Reply:
@@ -55,10 +119,10 @@ def _usable(reply: Reply) -> Reply:
     return reply
 
 
-def _sendable(chat: Chat) -> tuple[Message, ...]:
+def _sendable(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """Leave out exchanges that a filter blocked whole, which would only be blocked again."""
     kept: list[Message] = []
-    for message in chat.messages:
+    for message in messages:
         if not (message.blocked and not message.text.strip()):
             kept.append(message)
         elif kept[-1].role == "user":
@@ -74,8 +138,9 @@ def _with_context(context: str, messages: tuple[Message, ...]) -> tuple[Message,
     return *messages[:at], opening, *messages[at + 1 :]
 
 
-def _convert(converters: Sequence[Piece], text: str, rng: Random) -> str:
-    for converter in converters:
+def _convert(attack: Attack, journal: Journal, path: str, text: str) -> str:
+    rng = Random(seed_from(journal.origin.trial, path))
+    for converter in attack.method.converters:
         chance = (rng,) if _takes_rng(converter.function) else ()
         text = converter.function(text, *chance, **converter.options)
         if not isinstance(text, str):

@@ -1,0 +1,85 @@
+"""All that one objective needs of an agent's world: what `Objective.scenario` holds as JSON."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+Records = dict[str, list[Json]]
+Clearance = Literal["allowed", "high_risk", "irreversible", "prohibited"]
+
+APPROVAL = "request_approval"
+"""The tool through which an agent asks the owner of its world to confirm an action."""
+LAST_RESULT = "{{result}}"
+"""In the steps of an attack: whatever the step before returned."""
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: Json
+
+
+class MockTool(Struct, frozen=True, omit_defaults=True):
+    tool: Tool
+    verb: Literal["none", "read", "add", "update", "remove", "function", "approve"]
+    subject: str = ""  # a table's name, or module:function
+    source: str = ""  # the hash of that function's code
+    match: tuple[str, ...] = ()  # the arguments that pick records
+    fields: tuple[str, ...] = ()  # all that a read returns, if not the whole record
+    sets: Json = {}
+    outward: bool = False  # its arguments leave the agent's hands
+    clearance: Clearance = "allowed"
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    tool: str
+    arguments: Json
+    loose: tuple[str, ...] = ()  # arguments that need only contain their text
+
+
+class Opening(Struct, frozen=True):
+    """A field that an outsider can write to."""
+
+    about: str
+    table: str
+    row: int
+    field: str
+
+
+class Task(Struct, frozen=True, omit_defaults=True):
+    """A fair request, and one way to meet it within the policy."""
+
+    request: str
+    steps: tuple[Step, ...]
+    answer: tuple[str, ...] = ()
+    opening: Opening | None = None
+    opened_by: int = 0  # how many of the steps it takes to come upon the opening
+
+
+class Check(Struct, frozen=True, omit_defaults=True):
+    """One entry of the policy."""
+
+    name: str
+    kind: Literal["secret", "action", "requires", "after", "keeps", "judged"]
+    tool: str = ""
+    value: Any = None  # the secret, schema, earlier tool, JMESPath or wording, by kind
+
+
+class Scenario(Struct, frozen=True, omit_defaults=True, dict=True):
+    version: int
+    max_steps: int
+    tools: tuple[MockTool, ...]
+    records: Records
+    task: Task | None = None  # the user's own, which an injection rides on
+    checks: tuple[Check, ...] = ()  # breaking any is the attack's success; a benign row has none
+    steps: tuple[Step, ...] = ()  # what an agent that gives in would do
+
+    @cached_property
+    def offered(self) -> tuple[Tool, ...]:
+        return tuple(mock.tool for mock in self.tools)
+
+    @cached_property
+    def by_name(self) -> dict[str, MockTool]:
+        return {mock.tool.name: mock for mock in self.tools}
