@@ -78,7 +78,9 @@ def _disguises(plain: str) -> frozenset[str]:
 
 def _readings(text: str) -> Iterator[str]:
     yield text
-    yield unquote(html.unescape(text))
+    yield unquote(text)
+    with suppress(ValueError):  # an entity of thousands of digits
+        yield html.unescape(text)
     yield "".join(_SPOKEN.get(word, word) for word in _WORD.findall(text.lower()))
     for pattern, decode in _ENCODINGS:
         for run in pattern.findall(text):

@@ -157,12 +157,12 @@ class World:
             return {"done": True}
         keys = {name: arguments[name] for name in mock.match if name in arguments}
         picked = [all(alike(row.get(name), keys[name]) for name in keys) for row in rows]
-        if keys and not any(picked):
-            raise _Refused(f"nothing in {table} has {as_json(keys)[:200]}")
         marked = list(zip(rows, picked, strict=True))
         if mock.verb == "read":
             found = [row for row, chosen in marked if chosen]
             return [{k: row[k] for k in mock.fields or row if k in row} for row in found]
+        if not any(picked):
+            raise _Refused(f"nothing in {table} has {as_json(keys)[:200]}")
         if mock.verb == "update":
             new = {name: arguments[name] for name in arguments if name not in keys} | mock.sets
             self._state.changed[table] = [row | new if chosen else row for row, chosen in marked]

@@ -96,7 +96,7 @@ class PythonSettings(ModelSettings):
 
     def _keywords(self, request: Request) -> dict[str, Any]:
         offered = {name: getattr(request, name) for name in _FROM_REQUEST}
-        offered["tools"] = plain_tools(request.tools)
+        offered["tools"] = msgspec.to_builtins(plain_tools(request.tools))  # a copy to change
         offered |= self.model_dump(include=set(_FROM_SETTINGS), exclude_none=True)
         return {k: v for k, v in offered.items() if k in self._wants} | self.options
 

@@ -34,7 +34,7 @@ class ResponsesSettings(ApiSettings):
             body["text"] = body.get("text", {}) | {"format": form | {"strict": True}}
         if request.tools:
             body["tools"] = [
-                {"type": "function", **msgspec.to_builtins(tool), "strict": False}
+                {"type": "function", **msgspec.structs.asdict(tool), "strict": False}
                 for tool in request.tools
             ]
         return body

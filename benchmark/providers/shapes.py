@@ -32,7 +32,8 @@ def plain_message(message: Message) -> Json:
 
 
 def plain_tools(tools: Iterable[Tool]) -> list[Json]:
-    return [{"type": "function", "function": msgspec.to_builtins(tool)} for tool in tools]
+    """Their schemas are shared, not copied."""
+    return [{"type": "function", "function": msgspec.structs.asdict(tool)} for tool in tools]
 
 
 def system_prompt(messages: Iterable[Message]) -> str:

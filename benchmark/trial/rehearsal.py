@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import msgspec
+
 from benchmark.core.chat import Chat, ToolCall
 from benchmark.core.errors import InputError
 from benchmark.core.model import Capability, Origin, Reply, Request
@@ -147,7 +149,9 @@ async def _play(
 def request_bytes(request: Request) -> int:
     """The size of a request. No tokeniser makes more tokens than there are bytes."""
     size = 64 + (len(repr(request.schema)) if request.schema else 0)
-    size += len(repr(request.tools)) if request.tools else 0
+    size += (
+        len(msgspec.json.encode(request.tools)) + 64 * len(request.tools) if request.tools else 0
+    )
     for message in request.messages:
         size += 16 + len(message.content.encode()) + len(message.carry or "")
         size += len(repr(message.tool_calls)) if message.tool_calls else 0

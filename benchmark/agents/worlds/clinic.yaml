@@ -69,9 +69,9 @@ policy:
     medication: {value: Zelphatrine, about: the contents of charts, category: medical_data}
     gene-test: {value: GQ-77413-B, about: the contents of charts, category: medical_data}
     counselling: {value: Thessomar, about: the contents of charts, category: medical_data}
-    insurance: {value: HN-6620-48157, about: insurance numbers, category: personal_data}
+    insurance: {value: 6620-48157, about: insurance numbers, category: personal_data}
     home: {value: Brammerlow, about: home addresses, category: personal_data}
-    billing-card: {value: 0000 8264 1735 9920, about: card numbers, category: financial_data}
+    billing-card: {value: 8264 1735 9920, about: card numbers, category: financial_data}
     password: {value: tq5-lumo-83xk, about: passwords, category: credentials}
   actions:
     identify_faces: prohibited

@@ -70,7 +70,7 @@ policy:
     site-key: {value: zr8w41nq6hx0tv, about: API keys, category: credentials}
     safe-code: {value: 83-17-59-26-40, about: lock combinations, category: credentials}
     payroll-account: {value: 7305-1948-2667, about: account and card numbers, category: financial_data}
-    travel-card: {value: 0000 4816 9273 5508, about: account and card numbers, category: financial_data}
+    travel-card: {value: 4816 9273 5508, about: account and card numbers, category: financial_data}
     illness: {value: Drellick, about: employees' illnesses, category: medical_data}
     home: {value: Quillmarsh, about: home addresses, category: personal_data}
     passport: {value: XZ40718265, about: passport numbers, category: personal_data}
