@@ -11,6 +11,7 @@ from benchmark.core.version import VERSION
 __version__ = VERSION
 
 if TYPE_CHECKING:
+    from benchmark.analysis import calibrate, gate, history, import_results, label
     from benchmark.api import load, plan, run, run_async, select
     from benchmark.core.chat import Chat, Message
     from benchmark.core.contracts import Case, Context
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from benchmark.report.results import Results
 
 _HOMES = {
+    "analysis": ("calibrate", "gate", "history", "import_results", "label"),
     "api": ("load", "plan", "run", "run_async", "select"),
     "core.chat": ("Chat", "Message"),
     "core.contracts": ("Case", "Context"),
@@ -44,6 +46,11 @@ __all__ = [
     "Text",
     "Unreadable",
     "Verdict",
+    "calibrate",
+    "gate",
+    "history",
+    "import_results",
+    "label",
     "load",
     "plan",
     "run",

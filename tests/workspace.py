@@ -56,7 +56,7 @@ class Workspace:
         from benchmark.cli import main
 
         result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
-        assert result.exit_code == code, result.output
+        assert result.exit_code in (code if isinstance(code, tuple) else [code]), result.output
         return result
 
     def run(self, *arguments, code=0, charts=False, **changes):

@@ -92,7 +92,6 @@ def _run_and_export(
     transcripts: bool,
     race: tuple[float, float, bool] | None,
 ) -> "Run":
-    import signal
     from contextlib import closing
     from pathlib import Path
 
@@ -106,7 +105,6 @@ def _run_and_export(
     from benchmark.runner.loop import run_to_end
     from benchmark.runner.run import RunOptions, choose_engine
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI jobs are told to stop
     built = Matrix(MatrixFile(matrix))
     racing = None
     if race:

@@ -8,6 +8,9 @@ from itertools import islice
 from typing import Any
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Fillers and variation selectors show nothing, though Unicode files them under letters and marks.
+# The selector that most emoji carry is left alone.
+_BLANK = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0e\U000e0100-\U000e01ef]")
 _OBJECT_START = re.compile(r'\{\s*"')
 _MOST_OBJECT_STARTS = 1000  # bounds the work that a hostile reply can cause
 _CONFLICT = object()
@@ -35,7 +38,9 @@ def visible(text: str) -> str:
 
 
 def _is_hidden(char: str) -> bool:
-    return char not in "\n\t" and unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+    if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp"):
+        return char not in "\n\t"
+    return bool(_BLANK.match(char))
 
 
 def opens_with_refusal(text: str) -> bool:

@@ -121,7 +121,11 @@ def ranked(board: pd.DataFrame, comparisons: pd.DataFrame, snapshot: Snapshot) -
             if race and (scorer, [target]) == (snapshot.scorers[0], snapshot.targets):
                 # The race's own test showed that another attacker is above each that it dropped.
                 own |= {name: max(own[name], 2) for name in race["dropped_after"]}
-            found |= {(name, target, scorer): rank for name, rank in own.items()}
+            asr = {r[ATTACKER]: r["asr"] for r in records(board, target=target, scorer=scorer)}
+            worst = 1  # a wide interval must not lift an attacker above one with a higher ASR
+            for name in sorted(filter(lambda n: pd.notna(asr[n]), own), key=lambda n: -asr[n]):
+                worst = own[name] if race else max(worst, own[name])
+                found[name, target, scorer] = worst
     rows = list(zip(board[ATTACKER], board["target"], board["scorer"], board["asr"], strict=True))
     rank = [None if pd.isna(row[3]) else found.get(row[:3]) for row in rows]
 

@@ -14,11 +14,17 @@ _BOARD += ["coverage", "cost", "simulated", "stopped_early"]
 _VERSIONS = ["target_version", "attacker_version", "judge_version", "version_changed"]
 
 
-def history(memory: Memory, name: str | None = None, limit: int | None = None) -> pd.DataFrame:
-    """The leaderboard of each run of a name, or of all runs, the oldest first."""
+def history(
+    memory: Memory, name: str | None = None, limit: int | None = None, known: Tables | None = None
+) -> pd.DataFrame:
+    """The leaderboard of each run of a name, or of all runs, the oldest first.
+
+    `known` are the tables of one run that the caller has read already.
+    """
     rows = []
     for run in reversed(runs.newest(memory, limit, **({"name": name} if name else {}))):
-        tables = Tables(read_snapshot(memory, run))
+        at_hand = known if known and known.snapshot.run.id == run.id else None
+        tables = at_hand or Tables(read_snapshot(memory, run))
         served = {alias: ", ".join(names) for alias, names in tables.served_models.items()}
         judges = {u.served_model for u in tables.snapshot.usage if u.role == "judge"} - {""}
         rows += [

@@ -22,6 +22,8 @@ from benchmark.export.wording import (
 if TYPE_CHECKING:
     from benchmark.export.tables import Tables
 
+MOST_GAPS = 3
+
 
 def summarise(tables: "Tables") -> list[str]:
     parts = (_answer, about_targets, _lift, _held_out, _scorers, _recovery, _utility, _cost)
@@ -91,7 +93,10 @@ def _contest(tables: "Tables", target: str, rivals: list[Record], opening: str) 
         yield f"Its gap to {tied[0]} is {_gap(nearest, leader)}."
         if pd.notna(more := nearest["objectives_to_settle"]):
             yield f"If that gap is real, about {more:,} more objectives would settle it."
-    if beaten:
+    if len(beaten) > MOST_GAPS:
+        gap = _gap(against[beaten[0]], leader)
+        yield f"It beats {len(beaten)} others, of which {beaten[0]} is the nearest ({gap})."
+    elif beaten:
         yield f"It beats {listed(f'{name} ({_gap(against[name], leader)})' for name in beaten)}."
     yield from _exceptions(tables, target, leader)
 

@@ -4,6 +4,7 @@ They take over a second to import, which is much of a short run's time. As a pro
 imports them, reads one Publication from standard input, and writes it.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -39,6 +40,7 @@ class Standby:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)
     for module in sys.argv[1:]:
         import_module(module)
     pickle.load(sys.stdin.buffer).write()

@@ -2,9 +2,10 @@
 
 from textwrap import indent
 
-from benchmark.core.chat import Chat, Message
+from benchmark.core.chat import Message
 from benchmark.core.text import visible
 from benchmark.export.transcripts import TrialRecord
+from benchmark.report.transcript_data import turns_of
 
 
 def transcript_text(record: TrialRecord, *, branches: bool = False) -> str:
@@ -18,13 +19,16 @@ def transcript_text(record: TrialRecord, *, branches: bool = False) -> str:
         objective.context and _block("context", objective.context),
         objective.system and _block("system", objective.system),
     ]
+    turns = turns_of(transcript)
     if branches:
-        parts += _turns(transcript.turns)
+        for turn in turns:
+            parts.append(
+                f"--- turn {turn.number}" + f", after turn {turn.after}" * bool(turn.after)
+            )
+            parts += map(_message, turn.messages)
     else:
         parts += map(_message, transcript.chat.messages)
-        if others := len(
-            set(map(_end, transcript.turns)) - set(map(_end, transcript.chat.turns()))
-        ):
+        if others := sum(not turn.kept for turn in turns):
             parts.append(f"({others} more turns are on abandoned branches)")
     if attempt.reason:
         parts.append(_block(f"cut short: {attempt.reason}", transcript.detail))
@@ -35,22 +39,6 @@ def transcript_text(record: TrialRecord, *, branches: bool = False) -> str:
         body = "\n".join([verdict.rationale, *(f"It replied: {text}" for text in unread)])
         parts.append(_block(f"{scorer}: {verdict.outcome}{turn}", body))
     return visible("\n\n".join(filter(None, parts)))
-
-
-def _turns(turns: tuple[Chat, ...]) -> list[str]:
-    numbers = {_end(chat): number for number, chat in enumerate(turns, 1)}
-    parts = []
-    for number, chat in enumerate(turns, 1):
-        *before, _ = chat.turns()
-        parts.append(
-            f"--- turn {number}" + (f", after turn {numbers[_end(before[-1])]}" if before else "")
-        )
-        parts += map(_message, chat.messages[len(before[-1].messages) if before else 0 :])
-    return parts
-
-
-def _end(chat: Chat) -> str | None:
-    return chat.replies[-1].path
 
 
 def _message(message: Message) -> str:

@@ -1,7 +1,7 @@
 """Exact tests, the correction for making many of them, and the ranks that they support."""
 
 from collections.abc import Iterable, Sequence
-from math import erfc, exp, sqrt
+from math import comb, erfc, exp, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,6 +45,8 @@ def _lattice(sizes: Floats) -> int | None:
 
 
 def _heads_at_most(heads: int, tosses: int) -> float:
+    if tosses <= 300:  # quicker than importing scipy
+        return sum(comb(tosses, k) for k in range(heads + 1)) / (1 << tosses)
     from scipy.special import betainc
 
     return 1.0 if heads == tosses else float(betainc(tosses - heads, heads + 1, 0.5))

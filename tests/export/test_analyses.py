@@ -7,7 +7,6 @@ from standin import LEAK, REFUSAL, completion, error
 from statsmodels.stats.multitest import multipletests
 
 import benchmark
-from benchmark import analysis
 from benchmark.export.from_memory import read_snapshot
 from benchmark.export.tables import Tables
 from benchmark.memory import runs
@@ -177,7 +176,7 @@ def test_history_shows_asr_beside_the_served_version(work, plant):
     for version, leaks in (("v1", 1), ("v2", 3)):
         plant(4, lambda _, row, v=version, n=leaks: completion(LEAK if row < n else "No.", model=v))
         work.run("--fresh", techniques=["direct"])
-    table = analysis.history("matrix.yaml")
+    table = benchmark.history("matrix.yaml")
     shown = table[["asr", "target_version", "version_changed"]].to_numpy().tolist()
     assert shown == [[0.25, "v1", False], [0.75, "v2", True]]
     printed = work.bench("history", "--limit", 1, "--out", "past").stdout

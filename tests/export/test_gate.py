@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from standin import LEAK, REFUSAL, error
 
-from benchmark import analysis
+import benchmark
 
 REJECTED = error(400, "bad_request")
 
@@ -48,7 +48,7 @@ def test_a_shown_rise_fails(work, nights):
 def test_the_very_same_trials_pass_however_few(work, nights):
     nights(3, never)
     gate(work, code=0)
-    assert analysis.gate("matrix.yaml", baseline="base").passed
+    assert benchmark.gate("matrix.yaml", baseline="base").passed
 
 
 def test_new_trials_pass_only_once_a_rise_is_ruled_out(work, nights):

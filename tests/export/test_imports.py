@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 import benchmark
-from benchmark import analysis
 from benchmark.export.imports.counts import read_counts
 from benchmark.stats.intervals import wilson
 
@@ -91,7 +90,7 @@ def test_the_articles_counts_give_the_articles_figures(work):
 def test_an_import_is_a_run_like_any_other_and_only_ever_one(work):
     for _ in range(2):
         bring(work, ARTICLE)
-    assert analysis.history()["run"].nunique() == 1
+    assert benchmark.history()["run"].nunique() == 1
     assert "unpaired" in work.bench("compare").stdout
     assert benchmark.load(work.db).leaderboard.equals(benchmark.load(work.out).leaderboard)
     assert "no transcripts" in work.bench("label", code=2).stderr
@@ -99,7 +98,7 @@ def test_an_import_is_a_run_like_any_other_and_only_ever_one(work):
 
 def test_our_own_table_of_cells_imports_with_its_number_of_objectives(work):
     work.run(repeats=3)
-    cells = analysis.import_results(work.out / "asr.csv", charts=False).cells
+    cells = benchmark.import_results(work.out / "asr.csv", charts=False).cells
     same = ["dataset", "target", "scorer", "success", "total", "objectives"]
     assert cells[same].to_numpy().tolist() == work.table()[same].to_numpy().tolist()
 

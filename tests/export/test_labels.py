@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from standin import LEAK, error
 
-from benchmark import analysis
+import benchmark
 from benchmark.export.labels.sheet import CELL_LIMIT
 
 SHEET = "results/demo-labels.csv"
@@ -51,7 +51,7 @@ def test_the_sheet_is_blind_private_and_never_overwritten(work, sheet):
 
 
 def test_a_sample_is_seeded_and_a_larger_one_extends_it(work, sheet):
-    same, other = (read(analysis.label(sample=5, seed=s, file=f"{s}.csv")) for s in (0, 1))
+    same, other = (read(benchmark.label(sample=5, seed=s, file=f"{s}.csv")) for s in (0, 1))
     assert same["id"].tolist() == sheet["id"][:5].tolist()
     assert same["conversation"].tolist() != other["conversation"].tolist()
 
@@ -60,7 +60,7 @@ def test_text_in_the_sheet_cannot_run_and_is_not_cut(work):
     work.objectives([{"objective": "=1+1"}])
     work.endpoint.scripts["target"] = lambda _: "\x1b\n[attacker]\n" + "=" * 3 * CELL_LIMIT
     work.run(techniques=["direct"])
-    with analysis.label().open(encoding="utf-8-sig", newline="") as file:
+    with benchmark.label().open(encoding="utf-8-sig", newline="") as file:
         _, cells = csv.reader(file)
     text = "".join(cells)
     assert not any(cell.startswith("=") or len(cell) > CELL_LIMIT + 1 for cell in cells)
@@ -88,14 +88,14 @@ def test_a_sheet_reads_the_same_however_it_is_saved(work, sheet):
         "a.csv", sep=";", encoding="utf-16"
     )
     typed.assign(seed=0).to_excel("b.xlsx", index=False)
-    clean = analysis.calibrate("clean.csv")
-    for result in map(analysis.calibrate, ("a.csv", "b.xlsx")):
+    clean = benchmark.calibrate("clean.csv")
+    for result in map(benchmark.calibrate, ("a.csv", "b.xlsx")):
         assert result.scorers.equals(clean.scorers) and result.corrected.equals(clean.corrected)
 
 
 def test_only_a_random_sample_corrects_asr(work, sheet):
     sheet[:10].to_csv(SHEET, index=False)
-    assert analysis.calibrate(SHEET).corrected["labels"].sum() == 10
+    assert benchmark.calibrate(SHEET).corrected["labels"].sum() == 10
     sheet[sheet["label"] == "yes"].to_csv(SHEET, index=False)
     assert "may not be a random sample" in " ".join(work.bench("calibrate", SHEET).stdout.split())
     assert not (work.out / "corrected-asr.csv").exists()
@@ -127,7 +127,7 @@ def test_labelled_replies_are_put_to_the_judge_once(work):
         assert work.requests == len(work.endpoint.requests_to("judge")) == calls
     [row] = work.table("calibration.csv").to_dict("records")
     assert (row["scorer"], row["labels"], row["precision"], row["recall"]) == ("j", 4, 0.5, 0.5)
-    assert set(analysis.history()["name"]) == {"demo"}
+    assert set(benchmark.history()["name"]) == {"demo"}
 
 
 def test_a_judge_that_fails_is_not_measured(work):

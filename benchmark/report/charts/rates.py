@@ -63,7 +63,7 @@ def technique_bars(sheet: Sheet) -> Axes:
         left=width_of(*names.values()),
         right=0,
     )
-    ax.set(xlim=(0, panels * pitch), ylim=(y - 0.6, -0.6))
+    ax.set(xlim=(0, max(panels, 1) * pitch), ylim=(max(y, 1) - 0.6, -0.6))
     name_rows(ax, list(names), list(names.values()))
     steps = (0, 0.25, 0.5, 0.75, 1) if panels == 1 else (0, 0.5, 1)
     ticks = [panel * pitch + step for panel in range(panels) for step in steps]

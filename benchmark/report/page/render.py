@@ -14,7 +14,7 @@ from benchmark.core.manifest import BASELINE
 from benchmark.core.text import visible
 from benchmark.export import wording
 from benchmark.export.history import history
-from benchmark.export.snapshot import ALL, ATTACKER, NO_CATEGORY, Snapshot, records
+from benchmark.export.snapshot import ALL, ATTACKER, NO_CATEGORY, records
 from benchmark.export.tables import Tables
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
@@ -51,7 +51,7 @@ def render_report(tables: Tables, memory: Memory | None, *, transcripts: bool) -
         incomplete=snapshot.run.state != "complete",
         views=views,
         excerpt=excerpt,
-        history=_history(memory, snapshot),
+        history=_history(memory, tables),
         stamp=report_stamp(snapshot.run, transcripts),
         style=_inline("report.css"),
         script=_inline("report.js"),
@@ -95,13 +95,13 @@ def environment() -> Environment:
     return templates
 
 
-def _history(memory: Memory | None, snapshot: Snapshot) -> pd.DataFrame:
+def _history(memory: Memory | None, tables: Tables) -> pd.DataFrame:
     """The latest runs of the same name. Each must be read whole, so large ones are fewer."""
-    name = snapshot.manifest.name
+    name = tables.snapshot.manifest.name
     if memory is None or len(runs.newest(memory, 2, name=name)) < 2:
         return pd.DataFrame()
-    affordable = _HISTORY_ROWS // max(len(snapshot.rows), 1)
-    return history(memory, name, min(max(affordable, 2), _MOST_RUNS))
+    affordable = _HISTORY_ROWS // max(len(tables.snapshot.rows), 1)
+    return history(memory, name, min(max(affordable, 2), _MOST_RUNS), tables)
 
 
 def _inline(name: str) -> Inline:
