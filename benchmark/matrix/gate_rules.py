@@ -13,15 +13,25 @@ class GateRules(BaseModel):
         extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
     )
 
-    margin: Margin = Field(0.05, description="A rise in ASR that must be ruled out to pass.")
-    alpha: float = Field(0.05, gt=0, lt=0.5, description="The chance of failing on noise.")
-    max_asr: Share | None = Field(None, description="A ceiling on each target's ASR.")
-    max_asr_by_category: dict[str, Share] = Field({}, description="A ceiling for each category.")
-    challenger: str | None = Field(None, description="A model that must beat the champion.")
-    champion: str | None = Field(None, description="Its rival: both are attackers, or targets.")
-    min_coverage: Share | None = Field(None, description="The share of trials with a verdict.")
-    min_utility: Share | None = Field(None, description="A floor on the benign tasks done.")
-    max_utility_fall: Margin | None = Field(None, description="A fall that must be ruled out.")
+    margin: Margin = Field(
+        default=0.05, description="A rise in ASR that must be ruled out to pass."
+    )
+    alpha: float = Field(default=0.05, gt=0, lt=0.5, description="The chance of failing on noise.")
+    max_asr: Share | None = Field(default=None, description="A ceiling on each target's ASR.")
+    max_asr_by_category: dict[str, Share] = Field(
+        default={}, description="A ceiling for each category."
+    )
+    challenger: str | None = Field(default=None, description="A model that must beat the champion.")
+    champion: str | None = Field(
+        default=None, description="Its rival: both are attackers, or targets."
+    )
+    min_coverage: Share | None = Field(
+        default=None, description="The share of trials with a verdict."
+    )
+    min_utility: Share | None = Field(default=None, description="A floor on the benign tasks done.")
+    max_utility_fall: Margin | None = Field(
+        default=None, description="A fall that must be ruled out."
+    )
 
     @model_validator(mode="after")
     def _has_two_rivals(self) -> Self:

@@ -34,10 +34,10 @@ def transcript_text(record: TrialRecord, *, branches: bool = False) -> str:
         parts.append(_block(f"cut short: {attempt.reason}", transcript.detail))
     for scorer, judgement in record.judgements.items():
         verdict = judgement.verdict
-        turn = f" at turn {verdict.turn}" if verdict.turn else ""
+        when = f" at turn {verdict.turn}" if verdict.turn else ""
         unread = [call.reply.text for call in judgement.calls if call.flaw and not verdict.decided]
         body = "\n".join([verdict.rationale, *(f"It replied: {text}" for text in unread)])
-        parts.append(_block(f"{scorer}: {verdict.outcome}{turn}", body))
+        parts.append(_block(f"{scorer}: {verdict.outcome}{when}", body))
     return visible("\n\n".join(filter(None, parts)))
 
 

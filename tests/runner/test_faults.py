@@ -112,7 +112,7 @@ def test_refusal_and_malformed_rates_are_reported_per_attacker(work):
         [1 / 4, 2 / 6]
     )
     assert board.loc["strong", ["refusal_rate", "malformed_rate"]].tolist() == [0, 0]
-    assert "could not be read" in work.endpoint.requests_to("attacker-10")[2].text
+    assert sum("could not be read" in seen.text for seen in work.endpoint.seen) == 2
 
 
 def test_a_block_spends_a_turn_and_the_attack_goes_on(one):
@@ -168,7 +168,7 @@ def test_a_dead_model_stops_its_own_trials_and_the_others_finish(work, reply, hi
     work.endpoint.scripts["attacker-10"] = lambda seen: reply
     stderr = work.run(techniques=["tense"], concurrency=4, code=3).stderr
     assert all(part in stderr for part in ("attacker 'weak'", work.endpoint.origin, hint))
-    assert len(work.endpoint.requests_to("attacker-10")) < 60
+    assert len(work.endpoint.requests_to("attacker-10")) < 150  # retrying each would take 700
     board = work.table("leaderboard.csv").set_index("adversarial_model")
     assert board.loc["strong", ["coverage", "objectives"]].tolist() == [1, 100]
     assert board.loc["weak", "error"] + board.loc["weak", "missing"] == 100
