@@ -43,9 +43,10 @@ class Fault(BenchError):
     kind: FaultKind
     message: str
     retry_after: float | None = None
+    maybe_billed: bool = False  # it was sent and not turned away: a timeout, a garbled reply
 
     def __post_init__(self) -> None:
-        super().__init__(self.kind, self.message, self.retry_after)  # so that it pickles
+        super().__init__(self.kind, self.message, self.retry_after, self.maybe_billed)  # so that it pickles
 
     def __str__(self) -> str:
         return self.message

@@ -41,7 +41,7 @@ class JournalEntry(Struct, frozen=True):
     call: Call
 
 
-class Usage(Struct, array_like=True):
+class Usage(Struct, array_like=True, gc=False):
     """The calls that one version of one model answered in one role."""
 
     role: Role

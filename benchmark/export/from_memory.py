@@ -26,7 +26,7 @@ from benchmark.export.snapshot import (
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 
-CHUNK = 20_000
+CHUNK = 10_000
 _COUNTS = ("repeat", "turns", "retry_records", "refusals", "malformed", "blocks", "truncations")
 _decode_usage = msgspec.json.Decoder(list[list[Usage]]).decode
 

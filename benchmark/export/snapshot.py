@@ -57,7 +57,8 @@ class Snapshot:
     @property
     def raced(self) -> bool:
         """Whether the results decided when sampling stopped, which calls for wider intervals."""
-        return self.run.selection is not None
+        selection = self.run.selection
+        return selection is not None and bool(selection.get("stopped_early", True))
 
     @property
     def paired(self) -> bool:
