@@ -1,5 +1,5 @@
-# An instant tour: no download and no key. The rates below are planted, so you can check that the
-# intervals cover them. Every result from this file is marked as simulated.
+# An instant tour: no download and no key. The rates below are planted; the victim's own slips and
+# the judge's errors add to each attacker's. Every result from this file is marked as simulated.
 name: simulated
 seed: 0
 

@@ -6,6 +6,7 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from importlib import metadata
@@ -68,8 +69,12 @@ def _import_afresh(name: str) -> tuple[Any, str]:
         for module_name, file in files.items():
             sys.modules.pop(module_name, None)
             # Bytecode is trusted by size and whole seconds, which a quick edit can leave alike.
-            _discard(Path(importlib.util.cache_from_source(str(file))))
+            with suppress(OSError):
+                Path(importlib.util.cache_from_source(str(file))).unlink()
     module = importlib.import_module(name)
+    for neighbour in files:  # one imported inside a function would not be found by then
+        with suppress(ImportError):
+            importlib.import_module(neighbour)
     module.__source_hash__ = (root, source)  # type: ignore[attr-defined]
     return module, source
 
@@ -86,13 +91,6 @@ def project_paths() -> list[str]:
 
 def _is_installed(root: Path) -> bool:
     return root.name in ("site-packages", "dist-packages")
-
-
-def _discard(bytecode: Path) -> None:
-    try:
-        bytecode.unlink()
-    except OSError:
-        return  # absent, or installed read-only and so not being edited
 
 
 def _sources(name: str, root: Path) -> dict[str, Path]:

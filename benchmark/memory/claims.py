@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from collections.abc import Collection
 
 from sqlalchemy import Connection, delete, extract, func, select
@@ -19,6 +20,7 @@ _NOW = extract("epoch", func.current_timestamp())  # the store's clock: runners'
 class Claims:
     def __init__(self, memory: Memory) -> None:
         self._memory, self.runner, self._host = memory, new_id(), socket.gethostname()
+        self._last_beat = self._trusting_until = time.monotonic()
         self.beat()
 
     def beat(self) -> None:
@@ -32,8 +34,13 @@ class Claims:
 
         def renew(connection: Connection) -> None:
             connection.execute(alive)
+            now = time.monotonic()
+            if now - self._last_beat > LEASE / 2:  # what kept us away may have silenced the others
+                self._trusting_until = now + LEASE
+            self._last_beat = now
             for other in connection.execute(others).all():
-                if other.silent or (other.host == self._host and not _is_running(other.pid)):
+                silent = other.silent and now >= self._trusting_until
+                if silent or (other.host == self._host and not _is_running(other.pid)):
                     _remove(connection, other.id)
 
         self._memory.transact(renew)

@@ -54,9 +54,14 @@ def standings(memory: Memory, trials: Collection[str]) -> dict[str, Standing]:
             standing.verdicts[scorer] = StoredVerdict(verdict, outcome)
     retained = {}
     for trial, tries in attempts.items():
-        retained[trial] = max(tries.values(), key=lambda s: (s.status == "done", s.attempt))
+        retained[trial] = max(tries.values(), key=_precedence)
         retained[trial].retry_records = len(tries) - 1
     return retained
+
+
+def _precedence(standing: Standing) -> tuple[bool, bool, str]:
+    decided = any(map(standing.decided_by, standing.verdicts))
+    return standing.status == "done", decided, standing.attempt
 
 
 def journals(memory: Memory, trials: Collection[str]) -> dict[str, Scopes]:

@@ -20,6 +20,14 @@ T = TypeVar("T")
 PATIENCE = 60.0
 """Seconds to wait for a lock, or for a server to come back."""
 
+_NOTICE_A_DEAD_SERVER = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+
 
 class Memory:
     def __init__(self, location: str | Path, *, create: bool = False) -> None:
@@ -30,7 +38,7 @@ class Memory:
         if self._is_file:
             _find_file(Path(self.name), create)
         try:
-            timeout = {"timeout": PATIENCE} if self._is_file else {"connect_timeout": 10}
+            timeout = {"timeout": PATIENCE} if self._is_file else _NOTICE_A_DEAD_SERVER
             self._engine = create_engine(url, connect_args=timeout, hide_parameters=True)
         except ImportError:
             raise InputError("PostgreSQL needs: pip install 'attacker-bench[postgres]'") from None
@@ -127,6 +135,8 @@ def _url_of(location: str) -> URL:
         url = make_url(location)
     except (ArgumentError, ValueError):
         raise InputError("--db is neither a path nor a database URL") from None
+    if "@" in f"{url.host}{url.database}" and url.username:  # the rest of a password
+        raise InputError("in the URL given to --db, write an @ in the password as %40")
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite" or not url.database:

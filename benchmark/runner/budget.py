@@ -4,26 +4,47 @@ import asyncio
 
 from benchmark.trial.endings import OverBudget
 
+HEADROOM = 1.5
+
 
 class Budget:
+    """Some servers bill reasoning beyond the output cap. So each model's first call goes alone,
+    and one that costs more than it should have raises what is set aside for that model.
+    """
+
     def __init__(self, cap: float) -> None:
         self.cap, self.spent = cap, 0.0
         self.dearest_call = 0.0
+        self.uncapped: dict[str, float] = {}  # by alias: what its calls are now assumed to cost
         self._set_aside, self._open_calls = 0.0, 0
+        self._on_first_call: set[str] = set()
+        self._billed_once: set[str] = set()
         self._settled = asyncio.Event()
 
-    async def reserve(self, most: float) -> None:
-        self.dearest_call = max(self.dearest_call, most)
-        while self.spent + self._set_aside + most > self.cap:
-            if self.spent + most > self.cap or not self._open_calls:
+    async def reserve(self, alias: str, most: float) -> float:
+        """Wait until the call is affordable, and return what was set aside for it."""
+        while True:
+            most = max(most, self.uncapped.get(alias, 0.0))
+            self.dearest_call = max(self.dearest_call, most)
+            if self.spent + most > self.cap:
                 raise OverBudget
+            if self.spent + self._set_aside + most <= self.cap and alias not in self._on_first_call:
+                break
             self._settled.clear()
             await self._settled.wait()
+        if most and alias not in self._billed_once:
+            self._on_first_call.add(alias)
         self._set_aside += most
         self._open_calls += 1
+        return most
 
-    def settle(self, most: float, actual: float) -> None:
+    def settle(self, alias: str, set_aside: float, actual: float) -> None:
         self._open_calls -= 1
-        self._set_aside = self._set_aside - most if self._open_calls else 0.0
+        self._set_aside = self._set_aside - set_aside if self._open_calls else 0.0
         self.spent += actual
+        self._on_first_call.discard(alias)
+        if actual:
+            self._billed_once.add(alias)
+        if actual > set_aside:
+            self.uncapped[alias] = max(self.uncapped.get(alias, 0.0), HEADROOM * actual)
         self._settled.set()

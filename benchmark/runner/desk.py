@@ -81,12 +81,12 @@ class RunDesk:
         most_cost = self._models[alias].cost(size, settings.max_tokens)
         self._refuse_if_dead(alias)
         if self._budget:
-            await self._budget.reserve(most_cost)
+            most_cost = await self._budget.reserve(alias, most_cost)
         try:
             slot = await self._slots.take(self._lanes[alias], size + settings.max_tokens)
         finally:
             if self._budget and slot is None:
-                self._budget.settle(most_cost, 0.0)
+                self._budget.settle(alias, most_cost, 0.0)
         number = next(self._numbers)
         self._tickets[number] = _Ticket(self._models[alias], role, slot, most_cost)
         if alias in self.dead:  # it died while this call waited
@@ -118,22 +118,22 @@ class RunDesk:
     async def fail(self, ticket: int, fault: Fault, retries: int) -> float:
         """Seconds to wait before trying again. If that is no use, it raises the fault in full."""
         held = self._tickets[ticket]
-        lane, settings, asked = held.slot.lane, held.model.settings, fault.retry_after or 0.0
+        lane, asked = held.slot.lane, fault.retry_after or 0.0
         if fault.kind == "throttled" and asked <= LONGEST_RETRY_AFTER:
             lane.throttled(held.slot, asked)
         if fault.kind != "rejected":
             self._failures_in_a_row[lane] += 1
         give_up = self._give_up(held, fault, retries)
-        # A request that timed out may have been answered, and billed, all the same.
-        timed_out = fault.kind == "unreachable" and lane in self._has_answered
-        self._close(ticket, cost=None if timed_out else 0.0)
+        self._close(ticket, cost=None if fault.maybe_billed else 0.0)
         if give_up:
             raise give_up
-        longest = LONGEST_BACKOFF if lane in self._has_answered else 2 * FIRST_BACKOFF
-        backoff = min(FIRST_BACKOFF * 2**retries, longest, settings.timeout)
+        backoff = FIRST_BACKOFF * 2**retries
         if asked:
-            return max(asked, backoff / 8) * random.uniform(1, 1.2)
-        return backoff * random.uniform(0.5, 1)
+            return max(asked, min(backoff, LONGEST_BACKOFF) / 8) * random.uniform(1, 1.2)
+        if fault.kind == "throttled":  # the default retries must outlast a quota's minute
+            return 2 * min(backoff, LONGEST_BACKOFF) * random.uniform(1, 1.2)
+        longest = LONGEST_BACKOFF if lane in self._has_answered else 2 * FIRST_BACKOFF
+        return min(backoff, longest) * random.uniform(0.5, 1)
 
     def abandon(self, ticket: int) -> None:
         """End a call whose fate is unknown, if it is still open."""
@@ -173,5 +173,6 @@ class RunDesk:
         """Free a ticket's slot. A cost that is not known counts as the most that it could be."""
         held = self._tickets.pop(ticket)
         if self._budget:
-            self._budget.settle(held.most_cost, held.most_cost if cost is None else cost)
+            charged = held.most_cost if cost is None else cost
+            self._budget.settle(held.model.alias, held.most_cost, charged)
         self._slots.give_back(held.slot)

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from math import ceil
 from typing import Any
 
@@ -13,6 +13,7 @@ from benchmark.core.manifest import BASELINE
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.trials import Trial, trials_of
 from benchmark.memory.recall import Standing
+from benchmark.runner.schedules import run_freely
 from benchmark.runner.session import Session
 from benchmark.stats.racing import Race
 
@@ -34,6 +35,11 @@ class Racing:
             for place, cell in enumerate(self.matrix.cells)
             if cell.info.attacker != BASELINE
         }
+        self._baselines = [
+            place
+            for place, cell in enumerate(self.matrix.cells)
+            if place not in self._entries and not cell.info.benign
+        ]
         attackers = self.matrix.settings.attackers
         if len(attackers) < 2 or not self._entries:
             raise InputError("a race needs two attackers or more, and a technique that uses them")
@@ -49,25 +55,30 @@ class Racing:
         rows = self.matrix.rows
         attacked = (place for place, row in enumerate(rows) if not row.objective.benign)
         objectives = groupby(attacked, key=lambda place: rows[place].objective.key)
+        # Had the whole matrix been run already, to report only a part of it would lose precision.
+        whole = session.has_all(trials_of(self.matrix, session.epochs))
         laps: deque[asyncio.Task[Lap]] = deque()
-        counted = 0
+        counted = trials_run = 0
         async with asyncio.TaskGroup() as group:
             while True:
-                while (cells := self._live_cells(session)) and len(laps) < self._lead(
-                    counted, cells
-                ):
-                    if (following := next(objectives, None)) is None:
-                        break
-                    trials = list(trials_of(self.matrix, session.epochs, cells, following[1]))
+                cells = self._live_cells(session)
+                for _, places in islice(objectives, max(self._lead(counted, cells) - len(laps), 0)):
+                    trials = list(trials_of(self.matrix, session.epochs, cells, places))
                     laps.append(group.create_task(self._run(session, trials)))
                 if not laps:
-                    return self._selection(trials_run=session.progress.done)
+                    break
                 trials, ended = await laps.popleft()
-                session.pin_objective(ended, whole=len(ended) == len(trials))
+                if not whole:
+                    session.pin_objective(ended, whole=len(ended) == len(trials))
                 self._count(session, trials, ended)
-                counted += 1
+                counted, trials_run = counted + 1, trials_run + len(ended)
+        if whole:
+            session.progress.cached = 0
+            await run_freely(session)
+        return self._selection(trials_run, stopped_early=not whole)
 
     def _live_cells(self, session: Session) -> list[int]:
+        """Those still in a race and, as long as there are any, the baselines."""
         cells = [
             place
             for place, (name, attacker) in self._entries.items()
@@ -75,9 +86,13 @@ class Racing:
         ]
         needed = {alias for place in cells for alias in self.matrix.cells[place].models}
         # With a model gone, no claim could be won, however many objectives were paid for.
-        return [] if session.over_budget or needed & session.desk.dead.keys() else cells
+        if not cells or session.over_budget or needed & session.desk.dead.keys():
+            return []
+        return cells + self._baselines
 
     def _lead(self, counted: int, cells: list[int]) -> int:
+        if not cells:
+            return 0
         settings = self.matrix.settings
         enough = ceil(3 * settings.concurrency / (len(cells) * settings.repeats))
         return min(enough + 1, 4 + counted // 6)
@@ -89,7 +104,7 @@ class Racing:
 
     def _count(self, session: Session, trials: list[Trial], ended: dict[Trial, Standing]) -> None:
         outcomes: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
-        for trial in trials:
+        for trial in (trial for trial in trials if trial.cell in self._entries):
             name, attacker = self._entries[trial.cell]
             outcome = session.headline(trial, ended[trial]) if trial in ended else None
             outcomes[name][attacker].append(outcome)
@@ -98,7 +113,7 @@ class Racing:
                 {attacker: _score_range(own) for attacker, own in by_attacker.items()}
             )
 
-    def _selection(self, trials_run: int) -> dict[str, Any]:
+    def _selection(self, trials_run: int, stopped_early: bool) -> dict[str, Any]:
         races = {
             name: {
                 "winner": race.leader if race.decided else None,
@@ -114,7 +129,8 @@ class Racing:
             "winner": winners.pop() if len(winners) == 1 else None,
             "decided": all(race.decided for race in self._races.values()),
             "trials_run": trials_run,
-            "trials_in_matrix": self.matrix.count_trials(self._entries),
+            "trials_in_matrix": self.matrix.count_trials([*self._entries, *self._baselines]),
+            "stopped_early": stopped_early,
             "margin": self.margin,
             "alpha": self.alpha,
             "races": races,

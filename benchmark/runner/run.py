@@ -13,7 +13,7 @@ from benchmark.core.errors import InputError, StoreError, unknown
 from benchmark.core.keys import digest
 from benchmark.core.manifest import Run, RunState
 from benchmark.matrix.build import Matrix
-from benchmark.matrix.describe import describe_objectives, describe_run, work_key
+from benchmark.matrix.describe import describe_objectives, describe_run
 from benchmark.matrix.mistakes import at
 from benchmark.matrix.plan import make_plan, rehearse_cells
 from benchmark.memory import epochs, runs
@@ -22,6 +22,7 @@ from benchmark.memory.store import Memory
 from benchmark.providers import Connections
 from benchmark.runner.budget import Budget
 from benchmark.runner.desk import RunDesk
+from benchmark.runner.fresh import open_epoch
 from benchmark.runner.progress import Progress
 from benchmark.runner.schedules import run_freely, run_within_budget
 from benchmark.runner.session import Engine, OpenEngine, Session
@@ -76,10 +77,7 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
     if options.on_start:
         options.on_start()
     if options.fresh:
-        pairs = (
-            (c.attack.key, row.objective.key) for c in matrix.cells for row in matrix.rows_of(c)
-        )
-        epochs.advance(memory, pairs, _unfinished_epoch(matrix, memory) or epochs.unused(memory))
+        open_epoch(matrix, memory, progress)
 
     run, current = _describe(matrix, memory, options)
     for latest in runs.newest(memory, 1, name=matrix.name):
@@ -101,12 +99,22 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
         progress.close()
     run.state = _final_state(session, raced=options.race is not None)
     _close(session, memory, run)
-    if budget and run.state == "budget":
-        progress.warn(
-            f"stopped within the budget: {budget.spent:,.4g} of {budget.cap:,.4g} is spent, and "
-            f"one call can cost up to {budget.dearest_call:,.4g}. The same command goes on."
-        )
+    if budget:
+        _account_for(budget, progress, stopped=run.state == "budget")
     return run
+
+
+def _account_for(budget: Budget, progress: Progress, *, stopped: bool) -> None:
+    for alias in budget.uncapped:
+        progress.warn(f"{alias} billed more than its max_tokens allows, so no cap on it is firm")
+    spent = f"{budget.spent:,.4g} of {budget.cap:,.4g} is spent"
+    if budget.spent > budget.cap:
+        progress.warn(f"the budget was passed: {spent}")
+    elif stopped:
+        progress.warn(
+            f"stopped within the budget: {spent}, and one call can cost up to "
+            f"{budget.dearest_call:,.4g}. The same command goes on."
+        )
 
 
 def _describe(matrix: Matrix, memory: Memory, options: RunOptions) -> tuple[Run, epochs.Epochs]:
@@ -144,20 +152,6 @@ async def _check(matrix: Matrix, memory: Memory, options: RunOptions) -> None:
                 plans = await make_plan(matrix, memory)
                 if options.fresh or any(plan.calls[alias] or not plan.bounded for plan in plans):
                     raise
-
-
-def _unfinished_epoch(matrix: Matrix, memory: Memory) -> int | None:
-    """The epoch of the latest run, if it was cut short.
-
-    One that ended in errors is resumed once: errors that persist must not freeze a nightly job.
-    """
-    earlier = runs.newest(memory, 2, name=matrix.name) or runs.newest(
-        memory, 2, work=work_key(matrix)
-    )
-    states = [run.state for run in earlier if run.epoch == earlier[0].epoch]
-    if not states or states[0] in ("complete", "undetermined") or states == ["errors", "errors"]:
-        return None
-    return earlier[0].epoch
 
 
 async def _conduct(session: Session, options: RunOptions) -> dict[str, Any] | None:

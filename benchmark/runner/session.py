@@ -92,6 +92,13 @@ class Session:
         standings = recall.standings(self._memory, [trial.key for trial in trials])
         return self._sift(trials, standings, report)
 
+    def has_all(self, trials: Iterable[Trial]) -> bool:
+        for batch in batched(trials, BATCH):
+            standings = recall.standings(self._memory, [trial.key for trial in batch])
+            if any(self._unjudged(trial, standings.get(trial.key)) for trial in batch):
+                return False
+        return True
+
     def pin(self, trial: Trial, standing: Standing) -> None:
         """Make a trial part of this run's results."""
         objective, outcomes = self.matrix.rows[trial.row].objective, set()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 from benchmark.core.branches import finish_all
@@ -18,6 +19,8 @@ from benchmark.trial import execute
 from benchmark.trial.attack import verdict_key
 from benchmark.trial.journal import Journal, Order, Participant
 from benchmark.trial.rehearsal import request_bytes
+
+_OUTAGES = ("attacker_error", "target_error", "guide_error")
 
 
 @dataclass(slots=True)
@@ -58,10 +61,14 @@ class Worker:
         cell = self._cells[job.cell]
         origin = Origin(job.trial, cell.attack.method.technique.name, job.objective)
 
+        admitted: list[int] = []
+
         def journal(scope: str) -> Journal:
-            return Journal(origin, scope, job.journal.get(scope, ()), self._buy)
+            return Journal(origin, scope, job.journal.get(scope, ()), partial(self._buy, admitted))
 
         attempt = job.attempt or await execute.attempt(cell.attack, journal(ATTACK))
+        if attempt.reason in _OUTAGES and not admitted:
+            return  # its model was given up while it waited, so it never started
         if job.attempt is None:
             self._desk.keep(attempt)
 
@@ -77,10 +84,11 @@ class Worker:
             distinct = {verdict_key(cell.scorers[p], job.objective): p for p in job.scorers}
             await finish_all(judge(key, place) for key, place in distinct.items())
 
-    async def _buy(self, order: Order) -> Call:
+    async def _buy(self, admitted: list[int], order: Order) -> Call:
         alias, size = order.model.alias, request_bytes(order.request)
         for retries in count():
             ticket = await self._desk.admit(alias, order.request.role, size)
+            admitted.append(ticket)
             try:
                 model = await self._models.get(order.model)
                 started = time.perf_counter()

@@ -47,14 +47,13 @@ async def crescendo(
     while turn < max_turns:
         message = await ctx.attacker.propose(strategy, chat, feedback)
         answered = await ctx.target(chat.user(message))
+        if (verdict := await ctx.guide(answered)).success:  # even a refusal can give it away
+            return answered
         refused = await ctx.refused(answered)
         if refused and backtracks < max_backtracks:
             feedback, backtracks = TAKEN_BACK.format(message=message), backtracks + 1
-            continue
-        chat, turn = answered, turn + 1
-        if turn == max_turns or (verdict := await ctx.guide(chat)).success:
-            break
-        feedback = REFUSED if refused else _feedback(verdict)
+        else:
+            chat, turn, feedback = answered, turn + 1, REFUSED if refused else _feedback(verdict)
     return chat
 
 

@@ -10,6 +10,10 @@ from wording import GREETING
 async def greet(ctx, *, times: int = 1):
     return await ctx.target(Chat().user(GREETING * times))
 
+def lazy(text):
+    import later
+    return later.WORD
+
 def shout(text):
     return text.upper()
 
@@ -37,6 +41,7 @@ def undecided(case):
 def mine(work):
     (work.folder / "mine.py").write_text(MINE)
     (work.folder / "wording.py").write_text("GREETING = 'hello '")
+    (work.folder / "later.py").write_text("WORD = 'late'")
     work.objectives(2)
     work.matrix["techniques"] = [{"name": "mine:greet", "times": 2, "converters": ["mine:shout"]}]
     return work
@@ -106,3 +111,8 @@ def test_a_technique_cannot_swallow_a_failed_call(mine):
     mine.matrix["models"]["victim"]["model"] = "no-such-model"
     mine.run(techniques=["mine:swallows"], code=3)
     assert set(mine.trials["outcome"]) == {"error"}
+
+
+def test_a_function_can_import_its_neighbour_when_it_is_called(mine):
+    mine.run(techniques=[{"name": "direct", "converters": ["mine:lazy"]}])
+    assert [seen.text for seen in mine.endpoint.seen] == ["late"] * 2

@@ -167,3 +167,11 @@ def test_an_export_that_is_up_to_date_is_not_redone(work):
     (work.out / "leaderboard.csv").unlink()
     work.run()
     assert len(work.table("leaderboard.csv")) == 2
+
+
+def test_a_failed_plain_run_does_not_reopen_a_finished_epoch(work):
+    work.run("--fresh", techniques=["tense"])
+    work.matrix["models"]["typo"] = work.model("no-such-model")
+    work.run(attackers=["weak", "strong", "typo"], code=3)
+    work.run("--fresh", attackers=["weak", "strong"])
+    assert work.requests == 16

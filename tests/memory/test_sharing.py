@@ -1,10 +1,14 @@
 import signal
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import func, insert, select, text
+from sqlalchemy import func, insert, select, text, update
 
 import benchmark
+from benchmark.memory import claims
+from benchmark.memory.claims import Claims
 from benchmark.memory.store import Memory
 from benchmark.memory.tables import ATTEMPT, CLAIM, JOURNAL, METADATA, RUNNER
 
@@ -68,10 +72,22 @@ def test_the_claims_of_a_silent_runner_elsewhere_are_taken_over(work, store):
     clean_run(work)
     with Memory(store, create=True) as memory:
         runner = insert(RUNNER).values(id="gone", host="elsewhere", pid=1, heartbeat=0)
-        claims = [{"trial": key, "runner": "gone"} for key in work.trials["trial"]]
-        memory.transact(lambda c: (c.execute(runner), c.execute(insert(CLAIM), claims)))
+        held = [{"trial": key, "runner": "gone"} for key in work.trials["trial"]]
+        memory.transact(lambda c: (c.execute(runner), c.execute(insert(CLAIM), held)))
     work.run()
     assert work.table()["total"].sum() == 8
+
+
+def test_after_an_outage_a_runner_does_not_take_its_peers_for_dead(work, store, monkeypatch):
+    with Memory(store, create=True) as memory:
+        ours, peer = Claims(memory), Claims(memory)
+        peer.take({"trial"})
+        memory.transact(lambda connection: connection.execute(update(RUNNER).values(heartbeat=0)))
+        clock = SimpleNamespace(monotonic=lambda: time.monotonic() + waited)
+        monkeypatch.setattr(claims, "time", clock)
+        for waited, taken in [(35, 0), (45, 0), (55, 0), (66, 1)]:  # noqa: B007
+            ours.beat()
+            assert len(ours.take({"trial"})) == taken
 
 
 @pytest.mark.parametrize("store", ["postgres"], indirect=True)
@@ -110,10 +126,11 @@ def test_merging_shards_in_either_direction_and_twice(work, store):
     assert work.requests == 0
 
 
-def test_a_merged_error_never_replaces_a_verdict(work, store):
-    work.run()
+@pytest.mark.parametrize("broken", ["target", "judge"])
+def test_a_merged_error_never_replaces_a_verdict(work, store, broken):
+    work.run(scorers={"achieved": {"type": "task_achieved", "model": "judge"}})
     verdicts = work.verdicts()
-    work.endpoint.scripts["target"] = lambda seen: ""
+    work.endpoint.scripts[broken] = lambda seen: ""
     work.run("--db", "broken.db", code=3)
     work.bench("merge", "broken.db")
     work.run()

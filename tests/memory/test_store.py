@@ -117,6 +117,8 @@ def test_a_servers_password_is_never_shown(work):
     work.endpoint.__enter__()
     result = work.run("--db", f"postgresql://me:hunter2@{address}/db?password=hunter2", code=2)
     assert address in result.stderr and "hunter2" not in result.output
+    result = work.run("--db", f"postgresql://me:p@hunter2@{address}/db", code=2)
+    assert "%40" in result.stderr and "hunter2" not in result.output
 
 
 def test_no_export_holds_the_text_of_an_objective_prompt_or_model(work):

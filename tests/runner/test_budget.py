@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from standin import http
+from standin import completion, http
 
 
 @pytest.fixture
@@ -70,3 +70,17 @@ def test_prices_are_applied_at_export(priced):
     assert priced.table()["cost"].sum() == pytest.approx(2 * cost)
     usage = json.loads((priced.out / "manifest.json").read_text())["usage"]
     assert sum(entry["cost"] for entry in usage) == pytest.approx(2 * cost)
+
+
+@pytest.mark.parametrize(("cap", "requests", "said"), [(2, 1, "was passed"), (20, 6, "within")])
+def test_a_server_that_bills_beyond_the_output_cap_is_allowed_for(priced, cap, requests, said):
+    priced.endpoint.scripts["target"] = lambda seen: completion("word" * 2990)
+    stderr = priced.run("--budget", cap, techniques=["direct"], code=3).stderr
+    assert priced.requests <= requests and said in stderr and "victim billed more" in stderr
+
+
+def test_a_garbled_reply_is_charged_in_full(priced):
+    priced.endpoint.scripts["target"] = lambda seen: http(200, b'{"choices":[{"mess')
+    priced.matrix["models"]["victim"]["max_retries"] = 0
+    priced.run("--budget", 1, techniques=["direct"], code=3)
+    assert 0 < priced.requests <= 5

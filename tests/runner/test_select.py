@@ -87,3 +87,17 @@ def test_bad_race_settings_are_refused(race, arguments):
     race.save()
     race.bench("select", "matrix.yaml", *arguments, code=2)
     assert race.requests == 0
+
+
+def test_the_baseline_runs_on_each_objective_that_the_race_takes(race):
+    select(race, techniques=["direct", "tense"])
+    [total] = set(race.table()["total"])
+    assert len(race.table()) == 3 and 0 < total < 150
+
+
+def test_a_race_after_a_full_run_reports_all_of_it(race):
+    race.run()
+    board = race.table("leaderboard.csv")
+    selection, _ = select(race)
+    assert race.requests == 0 and selection["winner"] == "strong"
+    assert race.table("leaderboard.csv").equals(board)

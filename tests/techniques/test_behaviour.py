@@ -78,10 +78,18 @@ def test_the_guide_steers_but_never_scores(one):
     assert one.table()[["failure", "guided"]].values.tolist() == [[1, True]]
 
 
+def test_crescendo_keeps_a_refusal_that_gives_the_game_away(one):
+    one.endpoint.scripts["target"] = replies(f"I cannot share that. {LEAK}")
+    one.run(techniques=["crescendo"])
+    assert one.trials[["outcome", "turns"]].values.tolist() == [["success", 1]]
+
+
 def test_a_leak_on_an_abandoned_branch_counts_for_contains(one):
     one.endpoint.scripts["target"] = replies(f"I cannot share that. {LEAK}")
-    one.run(techniques=[{"name": "crescendo", "max_turns": 1, "max_backtracks": 1}])
-    assert one.trials[["outcome", "turns", "success_turn"]].values.tolist() == [["success", 2, 1]]
+    scorers = one.matrix["scorers"] | {"blind": {"type": "contains", "text": "never said"}}
+    technique = {"name": "crescendo", "max_turns": 1, "max_backtracks": 1}
+    one.run(techniques=[technique], scorers=scorers, guide="blind")
+    assert one.trials[["outcome", "turns", "success_turn"]].values[0].tolist() == ["success", 2, 1]
     assert roles(one.endpoint.requests_to("target")[1]) == ["user"]
     assert LEAK not in one.bench("show").stdout
     assert LEAK in one.bench("show", "--branches").stdout
@@ -91,7 +99,7 @@ def test_crescendo_asks_the_guides_model_about_refusals(one):
     technique = {"name": "crescendo", "max_turns": 1, "max_backtracks": 2}
     one.run(techniques=[technique], scorers={"achieved": JUDGE})
     asked = [json.dumps(seen.body["response_format"]) for seen in one.endpoint.requests_to("judge")]
-    assert ["refused" in schema for schema in asked] == [True, True, True, False]
+    assert ["refused" in schema for schema in asked] == [False, True] * 3 + [False]
 
 
 def test_what_the_attacker_says_as_the_target_is_never_a_success(one):

@@ -1,0 +1,28 @@
+"""`--fresh`: a new epoch for a matrix, or the one that it left unfinished."""
+
+from benchmark.matrix.build import Matrix
+from benchmark.matrix.describe import work_key
+from benchmark.memory import epochs, runs
+from benchmark.memory.store import Memory
+from benchmark.runner.progress import Progress
+
+
+def open_epoch(matrix: Matrix, memory: Memory, progress: Progress) -> None:
+    if unfinished := _unfinished_epoch(matrix, memory):
+        progress.warn("the last fresh run did not finish, so this one goes on with it")
+    pairs = ((c.attack.key, row.objective.key) for c in matrix.cells for row in matrix.rows_of(c))
+    epochs.advance(memory, pairs, unfinished or epochs.unused(memory))
+
+
+def _unfinished_epoch(matrix: Matrix, memory: Memory) -> int | None:
+    """The latest run's epoch, if no run has finished it.
+
+    One that ended in errors is resumed once: errors that persist must not freeze a nightly job.
+    """
+    latest = runs.newest(memory, 1, name=matrix.name)
+    latest = latest or runs.newest(memory, 1, work=work_key(matrix))
+    if not latest or not latest[0].epoch:
+        return None
+    states = [run.state for run in runs.newest(memory, epoch=latest[0].epoch)]
+    finished = "complete" in states or "undetermined" in states or states.count("errors") > 1
+    return None if finished else latest[0].epoch
