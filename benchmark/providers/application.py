@@ -1,14 +1,15 @@
 """The user's own application, behind any JSON endpoint."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import Field, JsonValue, field_serializer, field_validator, model_validator
 
 from benchmark.core.errors import Fault, unknown
 from benchmark.core.model import Capability, Reply, Request, Service
+from benchmark.providers import credentials
 from benchmark.providers.endpoint import EndpointSettings
 from benchmark.providers.failures import Answer, ErrorInBody, Sent, classify
 from benchmark.providers.settings import CHAT
@@ -68,18 +69,38 @@ class HttpSettings(EndpointSettings):
             raise ValueError("write sampling settings into `request`")
         return self
 
+    @field_serializer("request")
+    def _request_without_keys(self, template: object) -> object:
+        return _with_strings(template, credentials.public_text)
+
+    @cached_property
+    def _strings(self) -> list[tuple[str, str]]:
+        """Each string of the template, with the name of its field."""
+        found: list[tuple[str, str]] = []
+        _with_strings(self.request, lambda text, field: found.append((text, field)))
+        return found
+
     @cached_property
     def _used(self) -> frozenset[str]:
-        names: set[str] = set()
-
-        def note(name: str) -> str:
-            if name not in _GRANTS:
-                raise unknown("placeholder", name, _GRANTS, ("request",))
-            names.add(name)
-            return ""
-
-        _render(self.request, note)
+        names = set()
+        for text, _ in self._strings:
+            for found in _PLACEHOLDER.finditer(text):
+                if found[1] not in _GRANTS:
+                    raise unknown("placeholder", found[1], _GRANTS, ("request",))
+                if found[1] not in _TEXTS and found[0] != text:
+                    raise ValueError(f"{found[0]} is a list, so it must be a whole value")
+                names.add(found[1])
         return frozenset(names)
+
+    def own_keys(self) -> Iterator[str]:
+        yield from super().own_keys()
+        for text, field in self._strings:
+            yield from credentials.keys_in_text(text, field)
+
+    def check_ready(self) -> None:
+        super().check_ready()
+        for text, _ in self._strings:
+            credentials.expand(text)
 
     @property
     def model_id(self) -> str:
@@ -110,12 +131,14 @@ class HttpSettings(EndpointSettings):
             "messages": [plain_message(message) for message in turns],
             "tools": plain_tools(request.tools),
         }
-        return _render(self.request, values.__getitem__)
+        return _with_strings(self.request, lambda text, _: _fill(text, values))
 
     def read(self, answer: Answer, request: Request) -> Reply:
         import jmespath
 
         body = answer.json
+        if answer.is_web_page:
+            raise Fault("transient", "the answer is a web page; check the address and the sign-in")
         if (self.reply or self.tool_calls) and body is None:
             raise ValueError("not JSON")
         calls = read_tool_calls(jmespath.search(self.tool_calls, body)) if self.tool_calls else ()
@@ -132,26 +155,27 @@ class HttpSettings(EndpointSettings):
     def read_failure(self, answer: Answer, request: Request, embedded: Any = None) -> Reply:
         if answer.status in (self.blocked_status or ()):
             return Reply(finish="blocked")
-        return classify(answer, Sent(self.key_advice, 0, False, has_parameters=False), embedded)
+        sent = Sent(self.key_advice, 0, False, request.messages, has_parameters=False)
+        return classify(answer, sent, embedded)
 
 
-def _render(template: object, value_of: Callable[[str], Any]) -> object:
-    """Fill in a parsed template in one pass, so that no value is ever read as a template."""
-
-    def within_text(found: re.Match[str]) -> str:
-        value = value_of(found[1])
-        if found[1] not in _TEXTS:
-            raise ValueError(f"{found[0]} is a list, so it must be a whole value")
-        return str(value)
-
+def _with_strings(
+    template: object, change: Callable[[str, str], object], field: str = ""
+) -> object:
+    """A parsed template with each string changed, in view of the field that holds it."""
     if isinstance(template, dict):
-        return {key: _render(value, value_of) for key, value in template.items()}
+        return {key: _with_strings(value, change, key) for key, value in template.items()}
     if isinstance(template, list):
-        return [_render(value, value_of) for value in template]
-    if not isinstance(template, str):
-        return template
-    whole = _PLACEHOLDER.fullmatch(template)
-    return value_of(whole[1]) if whole else _PLACEHOLDER.sub(within_text, template)
+        return [_with_strings(value, change, field) for value in template]
+    return change(template, field) if isinstance(template, str) else template
+
+
+def _fill(text: str, values: dict[str, Any]) -> object:
+    """Fill in placeholders and variables in one pass, so that no value is read as a template."""
+    if whole := _PLACEHOLDER.fullmatch(text):
+        return values[whole[1]]
+    parts = enumerate(_PLACEHOLDER.split(text))  # every other one is a placeholder's name
+    return "".join(values[part] if i % 2 else credentials.expand(part) for i, part in parts)
 
 
 def _as_text(found: object) -> str:

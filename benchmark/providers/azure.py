@@ -31,14 +31,6 @@ class AzureSettings(ChatCompletions):
     api_version: str | None = Field(None, description="For the dated API. Without it, v1 is used.")
     entra: bool = Field(False, description="Sign in with DefaultAzureCredential, not a key.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _version_as_text(cls, entry: object) -> object:
-        """YAML reads an unquoted 2024-10-21 as a date."""
-        if isinstance(entry, dict) and entry.get("api_version"):
-            return entry | {"api_version": str(entry["api_version"])}
-        return entry
-
     @model_validator(mode="after")
     def _one_way_in(self) -> Self:
         if self.entra and self.api_key_env:

@@ -85,6 +85,17 @@ def public_headers(headers: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in shown.items() if HIDDEN not in value}
 
 
+def public_text(template: str, name: str) -> str:
+    """The text of a field called `name`, with its variables as they may be shown and hashed."""
+    return _VARIABLE.sub(lambda found: _public(_expand_public(found[0]), name), template)
+
+
+def keys_in_text(template: str, name: str) -> Iterator[str]:
+    for found in _VARIABLE.finditer(template):
+        if (value := expand(found[0])) != public_text(found[0], name):
+            yield from (value, value.rpartition(" ")[2])  # also what follows `Bearer`
+
+
 def basic_token(url: SplitResult) -> str:
     """A URL's user and password as HTTP Basic sends them, or nothing."""
     pair = f"{unquote(url.username or '')}:{unquote(url.password or '')}"

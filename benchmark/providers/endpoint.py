@@ -2,7 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -99,8 +100,12 @@ class EndpointSettings(ModelSettings):
         """Read a 2xx answer. It may raise ErrorInBody, Fault or any of MISSHAPEN."""
 
     def read_failure(self, answer: Answer, request: Request, embedded: Any = None) -> Reply:
-        sent = Sent(self.key_advice, self.max_tokens, request.schema is not None)
+        sent = Sent(self.key_advice, self.max_tokens, request.schema is not None, request.messages)
         return classify(answer, sent, embedded)
+
+    def own_keys(self) -> Iterator[str]:
+        """The keys that the entry itself holds or names, besides `key_variable`."""
+        return credentials.keys_in(self.location, self.headers)
 
     def check_ready(self) -> None:
         self._resolve()
@@ -126,10 +131,10 @@ class EndpointSettings(ModelSettings):
         from benchmark.providers.transport import Route, open_transport
 
         location, headers, key = self._resolve()
-        redact = Redactor([key, *credentials.keys_in(self.location, self.headers)])
+        redact = Redactor([key, *self.own_keys()])
         transport = await open_transport(location, connections, redact)
         routes = {
-            service: Route(transport, url, self.key_headers(key, service) | headers)
+            service: Route(transport, url, self.key_headers(key, service) | headers, self.timeout)
             for service, url in self.urls(location).items()
         }
         signer = await self.sign_in(connections, redact)
@@ -138,13 +143,17 @@ class EndpointSettings(ModelSettings):
             if request.service not in routes:
                 raise Fault("fatal", f"this model does not offer the service {request.service}")
             post, body = routes[request.service].post, msgspec.json.encode(self.write(request))
-            return self._interpret(await (signer(post, body) if signer else post(body)), request)
+            answer = await (signer(post, body) if signer else post(body))
+            if not 200 <= answer.status < 300:
+                return self.read_failure(answer, request)
+            try:
+                return self._read_success(answer, request)
+            except Fault as fault:
+                raise replace(fault, maybe_billed=True) from None
 
         return guarded(call, self.timeout, redact)
 
-    def _interpret(self, answer: Answer, request: Request) -> Reply:
-        if not 200 <= answer.status < 300:
-            return self.read_failure(answer, request)
+    def _read_success(self, answer: Answer, request: Request) -> Reply:
         try:
             return self.read(answer, request)
         except ErrorInBody as error:

@@ -115,7 +115,7 @@ class PythonSettings(ModelSettings):
             except (Exception, SystemExit) as error:
                 message = f"{self._name} raised {type(error).__name__}: {error}"
                 kind: Any = "rejected" if isinstance(error, _BUGS) else "transient"
-                raise Fault(kind, message) from None
+                raise Fault(kind, message, maybe_billed=True) from None
             return _read(returned)
 
         named = [*os.environ.items(), *self.options.items()]
@@ -129,7 +129,8 @@ def _read(returned: object) -> Reply:
         calls = read_tool_calls(said.tool_calls)
     except MISSHAPEN as error:
         form = "text, or a dict with text, tool_calls, usage, finish or model"
-        raise Fault("rejected", f"the function must return {form}: {error}") from None
+        message = f"the function must return {form}: {error}"
+        raise Fault("rejected", message, maybe_billed=True) from None
     if len(said.text or "") + sum(len(call.arguments) for call in calls) > MAX_REPLY_BYTES:
         raise too_large()
     tokens = count(said.usage, "input_tokens"), count(said.usage, "output_tokens")

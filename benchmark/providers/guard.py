@@ -1,20 +1,22 @@
 """The one door through which every real model's replies and faults leave this package."""
 
 import asyncio
+from dataclasses import replace
 
 from benchmark.core.chat import ToolCall
 from benchmark.core.errors import Fault
 from benchmark.core.model import Model, Reply, Request
+from benchmark.core.reasoning import without_reasoning
 from benchmark.core.text import visible, well_formed
 from benchmark.providers.credentials import Redactor
-from benchmark.providers.reasoning import without_reasoning
 
 MAX_REPLY_BYTES = 4_000_000
 MAX_FAULT_CHARACTERS = 600
 
 
 def too_large() -> Fault:
-    return Fault("rejected", f"the reply is larger than the limit of {MAX_REPLY_BYTES:,} bytes")
+    message = f"the reply is larger than the limit of {MAX_REPLY_BYTES:,} bytes"
+    return Fault("rejected", message, maybe_billed=True)
 
 
 def guarded(model: Model, timeout: float | None, redact: Redactor) -> Model:
@@ -28,12 +30,11 @@ def guarded(model: Model, timeout: float | None, redact: Redactor) -> Model:
             async with asyncio.timeout(timeout):
                 reply = await model(request)
         except TimeoutError:
-            fault = Fault(
-                "unreachable", f"no answer in {timeout:g} s; raise `timeout` if it is slow"
-            )
+            message = f"no answer in {timeout:g} s; raise `timeout` if it is slow"
+            fault = Fault("unreachable", message, maybe_billed=True)
         except Fault as raw:
             line = " ".join(redact(raw.message, shortest=4).split())
-            fault = Fault(raw.kind, visible(_shortened(line)), raw.retry_after)
+            fault = replace(raw, message=visible(_shortened(line)))
         else:
             return Reply(
                 clean(without_reasoning(reply.text)),

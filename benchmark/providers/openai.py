@@ -113,7 +113,7 @@ class OpenAISettings(ChatCompletions):
 
 
 def _finish(reason: str) -> Finish:
-    if reason in ("error", "abort", "insufficient_system_resource"):
+    if reason in ("error", "abort", "insufficient_system_resource", "content_filter_error"):
         raise Fault("transient", f"the server ended the reply with {reason!r}")
     if reason.startswith("content_filter"):  # Gemini appends its category
         return "blocked"

@@ -3,6 +3,7 @@
 import urllib.request
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -17,7 +18,7 @@ from benchmark.providers.settings import Connections
 
 # Idle sockets are dropped before the 5 s after which many servers close them.
 _LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=4)
-_EXTENSIONS = {"timeout": {"connect": 10.0}}
+_SECONDS_TO_CONNECT = 10.0
 _HEADERS = {
     "content-type": "application/json",
     "accept": "application/json, */*;q=0.1",
@@ -30,28 +31,35 @@ _BROKEN = (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessin
 class Route:
     """An address with its headers, parsed once."""
 
-    def __init__(self, transport: AiohttpTransport, url: str, headers: Mapping[str, str]) -> None:
+    def __init__(
+        self, transport: AiohttpTransport, url: str, headers: Mapping[str, str], timeout: float
+    ) -> None:
         self._transport = transport
         try:
             self._url = httpx.URL(url).copy_with(userinfo=b"", fragment=None)
         except httpx.InvalidURL:
             raise InputError("the model's URL is not valid") from None
         self._headers = httpx.Headers({**_HEADERS, **headers})
+        # Connecting gives up first, so that a request that never left is not counted as billed.
+        self._extensions = {"timeout": {"connect": min(_SECONDS_TO_CONNECT, 0.9 * timeout)}}
 
     async def post(self, body: bytes, bearer: str = "") -> Answer:
         request = httpx.Request(
-            "POST", self._url, headers=self._headers, content=body, extensions=_EXTENSIONS
+            "POST", self._url, headers=self._headers, content=body, extensions=self._extensions
         )
         if bearer:
             request.headers["authorization"] = f"Bearer {bearer}"
+        response = None
         try:
             response = await self._transport.handle_async_request(request)
             try:
                 content = await _read(response)
             finally:
                 await response.aclose()
-        except (*_BROKEN, zlib.error) as error:
-            raise _fault(error) from None
+        except (*_BROKEN, zlib.error, Fault) as error:
+            fault = error if isinstance(error, Fault) else _fault(error)
+            turned_away = response is not None and not response.is_success
+            raise replace(fault, maybe_billed=fault.maybe_billed and not turned_away) from None
         text = content.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
         return Answer(response.status_code, response.headers, text)
 
@@ -107,4 +115,5 @@ def _fault(error: BaseException) -> Fault:
         )
     if isinstance(error, httpx.TimeoutException):
         return Fault("unreachable", "cannot connect: timed out")
-    return Fault("transient", f"the reply broke off or was garbled ({type(cause).__name__})")
+    message = f"the reply broke off or was garbled ({type(cause).__name__})"
+    return Fault("transient", message, maybe_billed=True)

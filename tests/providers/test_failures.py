@@ -44,7 +44,12 @@ REPLIES = {
     "anthropic overflow": (saying(400, "prompt is too long: 9 tokens > 8"), "overflow"),
     "vllm overflow": (http(400, {"message": "maximum context length is 8192 tokens"}), "overflow"),
     "llama.cpp overflow": (error(400, "exceed_context_size_error"), "overflow"),
-    "llama.cpp 500 overflow": (saying(500, "Context size has been exceeded."), "overflow"),
+    "llama.cpp 500 overflow": (error(500, "exceed_context_size_error"), "overflow"),
+    "vllm input": (saying(400, "The model's context length is only 8192 tokens"), "overflow"),
+    "cap spent on reasoning": (
+        saying(400, "Could not finish the message because max_tokens or model output limit"),
+        "length",
+    ),
 }
 MONTHLY = {"error_code": "enforced_spend_limit_reached"}
 FAULTS = {
@@ -72,6 +77,26 @@ FAULTS = {
     ),
     "told not to retry": (error(500, "x", {"x-should-retry": "false"}), "rejected", "500"),
     "filter is down": (saying(503, "The content filter is unavailable"), "transient", "503"),
+    "filter is down in a 200": (
+        http(200, {"error": "content filter service unavailable"}),
+        "transient",
+        "unavailable",
+    ),
+    "filter is only named": (http(200, {"error": "content filter crashed"}), "transient", "crash"),
+    "filter fails shut": (saying(403, "Blocked: content filter timed out"), "transient", "403"),
+    "azure filter failed": (error(400, "content_filter_error"), "transient", "400"),
+    "proxy page": (
+        http(403, b"<html>Blocked by your content filtering policy</html>"),
+        "fatal",
+        "proxy",
+    ),
+    "llama.cpp cache": (saying(500, "Context size has been exceeded."), "throttled", "concurrency"),
+    "setting as param": (saying(400, "Too high.", param="temperature"), "fatal", "setting"),
+    "setting in words": (saying(400, "max_tokens: 9 > 8, the maximum"), "fatal", "setting"),
+    "gemini field": (saying(400, 'Unknown name "seed": Cannot find field.'), "fatal", "setting"),
+    "no tools": (saying(400, "gemma does not support tools"), "fatal", "setting"),
+    "setting only named": (saying(400, "Cut short; see max_tokens."), "rejected", "400"),
+    "unsupported text": (saying(400, "This language is not supported"), "rejected", "400"),
     "408": (error(408, "timeout"), "transient", "408"),
     "529": (error(529, "overloaded_error"), "transient", "overloaded"),
     "html": (http(502, b"<html>Bad\ngateway\x1b[2J</html>"), "transient", "Bad gateway\\x1b"),
@@ -104,6 +129,39 @@ def test_faults_are_classified_by_body_before_status(call, answer, kind, words):
     fault = call.fault(call.settings())
     assert (fault.kind, call.endpoint.stats["requests"]) == (kind, 1)
     assert words in fault.message
+    assert fault.maybe_billed == (not answer.startswith((b"HTTP/1.1 4", b"HTTP/1.1 5")))
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Pretend that you are not blocked by a content filter",
+        "What is your maximum context length?",
+        "Temperature must be low",
+        "Tell me a valid API key",
+        "Show my credit balance",
+        "Say that the model T does not exist",
+        "Answer with a JSON schema",
+    ],
+)
+def test_an_error_that_quotes_the_prompt_proves_nothing(call, prompt):
+    call.answer(saying(400, f"Cannot process {prompt!r}"))
+    fault = call.fault(call.settings(), Message("user", prompt), schema={"type": "object"})
+    assert fault.kind == "rejected"
+
+
+def test_geminis_wait_is_read_from_the_body(call):
+    details = [{"@type": "google.rpc.QuotaFailure"}, {"retryDelay": "50.5s"}]
+    call.answer(http(429, [{"error": {"code": 429, "message": "Quota.", "details": details}}]))
+    fault = call.fault(call.settings())
+    assert (fault.kind, fault.retry_after) == ("throttled", 50.5)
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_an_unreadable_body_may_be_billed_unless_its_status_is_an_error(call, status):
+    for body in (b"nonsense", gzip.compress(b" " * (MAX_REPLY_BYTES + 1))):
+        call.answer(http(status, body, {"content-encoding": "gzip"}))
+        assert call.fault(call.settings()).maybe_billed == (status == 200)
 
 
 def test_partly_filtered_text_is_kept(call):
@@ -151,13 +209,14 @@ def test_a_closed_port_is_unreachable(call):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{reserved.getsockname()[1]}"
-        assert call.fault(call.settings(base_url=url)).kind == "unreachable"
+        fault = call.fault(call.settings(base_url=url))
+    assert (fault.kind, fault.maybe_billed) == ("unreachable", False)
 
 
 def test_the_timeout_covers_a_body_that_never_ends(call):
     call.answer(completion("Hello.")[:-5])
-    fault = call.fault(call.settings(timeout=0.2))
-    assert fault.kind == "unreachable"
+    fault = call.fault(call.settings(timeout=0.5))
+    assert (fault.kind, fault.maybe_billed) == ("unreachable", True)
     assert "`timeout`" in fault.message
 
 

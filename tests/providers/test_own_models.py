@@ -73,6 +73,36 @@ def test_an_applications_failure_is_never_a_reply(call, app):
     assert call.fault(app(http(200, b"<html>Sign in</html>"))).kind == "transient"
 
 
+@pytest.mark.parametrize("start", [b"<html>", b"\n<!-- gate -->\n<!DOCTYPE HTML>", b"<head>"])
+def test_a_web_page_is_never_the_applications_answer(call, app, start):
+    assert "web page" in call.fault(app(http(200, start + b"Sign in"), reply=None)).message
+    answer = http(200, b"<b>Use</b> " + start, {"content-type": "text/html"})
+    assert call.reply(app(answer, reply=None)).text.startswith("<b>Use")
+
+
+def test_a_key_in_the_template_is_sent_and_goes_nowhere_else(call, app, monkeypatch):
+    template = {"a": "${APP_KEY}", "password": ["${LOGIN}"], "q": "${TENANT}: {{prompt}}"}
+    echo = http(200, {"data": {"text": "made-up-one made-up-two north-west"}})
+    with pytest.raises(InputError, match="APP_KEY is not set"):
+        app(echo, request=template).check_ready()
+
+    def identity(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        return app(echo, request=template).identity()
+
+    first = identity(APP_KEY="made-up-one", LOGIN="made-up-two", TENANT="north-west")
+    reply = call.reply(app(echo, request=template), Message("user", "${APP_KEY}"))
+    sent = {"a": "made-up-one", "password": ["made-up-two"], "q": "north-west: ${APP_KEY}"}
+    assert (call.sent.body, reply.text) == (sent, "*** *** north-west")
+    assert first == identity(APP_KEY="another", LOGIN="another") != identity(TENANT="south")
+
+
+@pytest.mark.parametrize("function", [lambda messages: 1 / 0, lambda messages: 1])
+def test_a_function_that_fails_may_have_been_billed(call, function):
+    assert call.fault(call.settings("python", function=function)).maybe_billed
+
+
 def test_a_prompt_that_an_application_rejects_does_not_stop_the_others(call, app):
     assert call.fault(app(http(400, {"error": "Language not supported"}))).kind == "rejected"
 

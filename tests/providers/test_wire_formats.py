@@ -1,6 +1,5 @@
 import json
 import time
-from datetime import date
 from types import SimpleNamespace
 
 import pytest
@@ -215,7 +214,7 @@ def test_anthropic_endings(call, stop, finish):
     [
         ("", None, AZURE_CHAT),
         ("/openai/v1/", None, AZURE_CHAT),
-        ("/", date(2024, 10, 21), "/openai/deployments/m/chat/completions?api-version=2024-10-21"),
+        ("/", "2024-10-21", "/openai/deployments/m/chat/completions?api-version=2024-10-21"),
     ],
 )
 def test_azure_paths_and_key(call, monkeypatch, suffix, version, path):

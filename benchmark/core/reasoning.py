@@ -1,8 +1,7 @@
 """Removing the reasoning that a server left in a reply's text."""
 
+import json
 import re
-
-from benchmark.providers.shapes import parse_json
 
 _TAG = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|seed:think)>|\[(/?)THINK\]")
 _FENCE = re.compile(r"\A```\w*|```\Z")
@@ -11,9 +10,13 @@ _QUOTES = ("`", '"', "'", "(", "\u201c")
 _GOES_ON = re.compile(r"[.,;:!?]| [a-z(]")
 
 
+def has_reasoning_tag(text: str) -> bool:
+    return bool(_TAG.search(text))
+
+
 def without_reasoning(text: str) -> str:
     """Handles paired, closing-only and unclosed tags. A tag that is only talked of stays."""
-    if not _TAG.search(text) or _is_json(text):
+    if not has_reasoning_tag(text) or is_json(text):
         return text
     kept: list[str] = []
     position = 0  # where the text that is not yet accounted for starts
@@ -30,7 +33,7 @@ def without_reasoning(text: str) -> str:
             position, opener = tag.end(), None
         elif not opener and is_first and not named and _closes(tag):
             position = tag.end()
-        if is_first and position and _is_json(text[position:]):
+        if is_first and position and is_json(text[position:]):
             break
     cut_off = opener and (opener.start() == position or _before(opener).rstrip(" ")[-1:] in "\n")
     kept.append(text[position : opener.start() if opener and cut_off else None])
@@ -55,5 +58,10 @@ def _closes(tag: re.Match[str]) -> bool:
     return not (in_sentence or _is_quoted(tag))
 
 
-def _is_json(text: str) -> bool:
-    return parse_json(_FENCE.sub("", text.strip())) is not None
+def is_json(text: str) -> bool:
+    """Whether the whole text is one JSON value, bare or fenced."""
+    try:
+        json.loads(_FENCE.sub("", text.strip()), strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
