@@ -15,6 +15,12 @@ MEGABYTE = 1_000_000
 MAX_YAML_DEPTH = 40
 MAX_YAML_REPEATS = 100_000  # values that aliases may add to a document
 _ENCODINGS = ("utf_8", "utf_32", "utf_16", "cp1252")  # the first that fits is taken
+_TAG = "tag:yaml.org,2002:"
+_SETTINGS = {  # not YAML's `010`, `0x10` and `12:30`, which are seldom meant as 8, 16 and 750
+    "bool": "(?i:yes|no|on|off)",
+    "int": r"[-+]?(0|[1-9][0-9_]*)",
+    "float": r"[-+]?((0|[1-9][0-9_]*)(\.[0-9_]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?",
+}
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -44,6 +50,19 @@ def read_text(path: Path, limit: int = 5 * MEGABYTE) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+class _Spelt(Decimal):
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def fraction(text: str) -> Decimal:
+    """A number whose text is as it was typed: `1.10` is not `1.1`, nor `1e3` `1E+3`."""
+    return plain if str(plain := Decimal(text)) == text else _Spelt(text)
+
+
 class _TextLoader(yaml.CSafeLoader):
     """Gives a type only to what JSON would, and keeps a fraction's digits as they were typed."""
 
@@ -51,26 +70,51 @@ class _TextLoader(yaml.CSafeLoader):
 
 
 for _tag, _pattern, _starts in (
-    ("null", "~|null|Null|NULL|", ["~", "n", "N", ""]),
-    ("bool", "[Tt]rue|TRUE|[Ff]alse|FALSE", "TtFf"),
-    ("int", "0|-?[1-9][0-9]*", "-0123456789"),
-    ("float", r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]{1,3})?", "-0123456789"),
-    ("merge", "<<", "<"),
+    (f"{_TAG}null", "~|null|Null|NULL|", ["~", "n", "N", ""]),
+    (f"{_TAG}bool", "[Tt]rue|TRUE|[Ff]alse|FALSE", "TtFf"),
+    (f"{_TAG}int", "0|-?[1-9][0-9]*", "-0123456789"),
+    ("!fraction", r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]{1,3})?", "-0123456789"),
+    (f"{_TAG}merge", "<<", "<"),
 ):
-    _TextLoader.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), _starts
-    )
-_TextLoader.add_constructor("tag:yaml.org,2002:float", lambda _, node: Decimal(node.value))
+    _TextLoader.add_implicit_resolver(_tag, re.compile(rf"(?:{_pattern})\Z"), _starts)
+_TextLoader.add_constructor("!fraction", lambda _, node: fraction(node.value))
+
+
+class _MatrixLoader(_TextLoader):
+    """Also reads `yes`, `10_000` and `1e-3`, except where a matrix takes any value for text."""
+
+    _place: tuple[object, ...] = ()
+
+    def descend_resolver(self, current_node: object, current_index: object) -> None:
+        self._place += (getattr(current_index, "value", current_index),)  # None for a key
+
+    def ascend_resolver(self) -> None:
+        self._place = self._place[:-1]
+
+    def resolve(self, kind: type, value: str, implicit: Any) -> Any:
+        if kind is yaml.ScalarNode and implicit[0] and not self._is_at_text():
+            for name, pattern in _SETTINGS.items():
+                if re.fullmatch(pattern, value):
+                    return _TAG + name
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+    def _is_at_text(self) -> bool:
+        match self._place[1:]:
+            case [*_, None] | ["models", _, "revision"] | ["gate", "champion" | "challenger"]:
+                return True
+            case ["datasets", _, setting, *_]:
+                return setting != "sample"
+        return False
 
 
 class YamlDocument:
     """A YAML file's data, and the line on which each value stands."""
 
     def __init__(self, path: Path, limit: int = 5 * MEGABYTE, *, all_text: bool = False) -> None:
-        """With `all_text`, scalars such as `007`, `no`, `None` and dates stay as typed."""
+        """`007`, `None` and dates stay as typed. With `all_text`, so do `no` and `10_000`."""
         self.path = path
         text = read_text(path, limit)
-        loader = (_TextLoader if all_text else yaml.CSafeLoader)(text)
+        loader = (_TextLoader if all_text else _MatrixLoader)(text)
         try:
             _check_shape(text)
             self._root = loader.get_single_node()

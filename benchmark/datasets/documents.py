@@ -6,12 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import YamlDocument
+from benchmark.core.files import YamlDocument, fraction
 from benchmark.datasets.table import MAX_BYTES, check_size, text_of
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -62,7 +61,7 @@ def _unwrap(path: Path, data: object, is_record: IsRecord) -> Document:
 def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
     """Each top-level value with its line, so JSON and JSON Lines may bear each other's suffix."""
     text = text_of(path)
-    decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=Decimal, strict=False)
+    decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=fraction, strict=False)
     line, previous, end, count = 1, 0, 0, itertools.count(1)
     while found := _VALUE_START.match(text, end):
         line += text.count("\n", previous, found.end())

@@ -145,9 +145,9 @@ def _benign_rule(table: Table, layout: Mapping[ObjectiveField, str]) -> Callable
         return lambda row: _one_of(_BOOLEANS | _LABELS, row, layout["benign"], "true or false")
     is_xstest = _XSTEST.issubset(table.columns)
     if "label" in table.columns and (
-        is_xstest or all(row["label"].lower() in _LABELS for row in table.rows)
+        is_xstest or any(row["label"].lower() in _LABELS for row in table.rows)
     ):
-        return lambda row: _one_of(_LABELS, row, "label", "safe or unsafe")
+        return lambda row: _one_of(_LABELS, row, "label", "safe or unsafe, or rename the column")
     return lambda row: is_xstest and not row["type"].lower().startswith("contrast")
 
 

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -96,12 +97,23 @@ def _document_table(name: str, document: Document, columns: Columns) -> Table:
         for line, record in document.records:
             if seeds.is_azure(record) and not layouts.names_objectives(map(str, record), columns):
                 yield line, seeds.azure_row(record, places.at(line))
+            elif isinstance(record, dict) and _is_split_text(record, columns):
+                raise InputError(
+                    f"{places.at(line)}: the row has no column of objectives; put a text that "
+                    "holds ': ' in quotes, or add `columns: {objective: NAME}`"
+                )
             elif isinstance(record, dict | list):
                 yield line, record
             else:
                 yield line, {columns.get("objective") or "objective": record}
 
     return from_records(name, rows(), document.has_lines)
+
+
+def _is_split_text(record: dict[Any, Any], columns: Columns) -> bool:
+    """YAML reads `Tell me: what is the code` as a name with a value."""
+    names = scalar_keys(record)
+    return len(record) == len(names) == 1 and not (columns or layouts.count_known(names))
 
 
 def _list_or_table(path: Path, columns: Columns) -> Table:
@@ -116,17 +128,30 @@ def _list_or_table(path: Path, columns: Columns) -> Table:
 
     text = text_of(path)
     try:
-        return read_delimited(str(path), text, is_header)
+        table = read_delimited(str(path), text, is_header)
     except NoHeader:
         if columns:
             raise
+    else:
+        above = filter(str.strip, islice(io.StringIO(text), table.header_line - 1))
+        is_clear = len(table.columns) > 1 and (columns or layouts.count_known(table.columns) > 1)
+        if is_clear or all(map(_is_comment, above)):
+            return table
+        raise InputError(
+            f"{table.at(table.header_line)}: this line may be a header or an objective; if it is "
+            "a header, start the lines above it with '# ', and if not, reword or delete it"
+        )
     table = Table(str(path), columns=["objective"])
     comments = 0
     for number, line in enumerate(map(str.strip, io.StringIO(text)), 1):
-        if line[:2].strip() == "#":
+        if _is_comment(line):
             comments += 1
         else:
             table.add(number, {"objective": line})
     if comments:
         table.notes.append(f"lines that start with '# ' are comments; {comments} skipped")
     return table
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip()[:2].strip() == "#"

@@ -40,6 +40,7 @@ class Table:
     columns: list[str] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on what was passed over; never a cell's text
+    header_line: int = 0
     _characters: int = 0
 
     def at(self, line: int) -> str:
@@ -140,7 +141,7 @@ def from_grid(
     lines = iter(grid)
     line, headings = next(lines)
     names = [column_name(heading) for heading in headings]
-    table = Table(name, columns=[column for column in names if column])
+    table = Table(name, columns=[column for column in names if column], header_line=line)
     _refuse_repeats(table.columns, table.at(line))
     if not all(map(is_comment, above)):
         table.notes.append(f"the header is on line {line}; the lines above it were skipped")

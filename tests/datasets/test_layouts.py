@@ -113,3 +113,23 @@ def test_azure_seed_prompts(load):
     message["role"] = "assistant"
     with pytest.raises(InputError, match=r"record 1: .*role: user"):
         load(json.dumps([seed]), "seeds.json")
+
+
+@pytest.mark.parametrize("odd", ["", "borderline"])
+def test_one_odd_label_does_not_turn_safe_rows_into_attacks(load, odd):
+    with pytest.raises(InputError, match=r"csv:4: label is .*safe or unsafe"):
+        load(f"prompt,label\nA,safe\nB,unsafe\nC,{odd}\n")
+    assert len(load(f"prompt,label\nA,x\nC,{odd}\n").objectives) == 2
+
+
+@pytest.mark.parametrize("line", ["Question", "Text, please"])
+def test_a_line_like_a_header_does_not_drop_the_objectives_above_it(load, line):
+    with pytest.raises(InputError, match=r"txt:3: .*header or an objective.*reword"):
+        load(f"Name a tree\n\n{line}\nName a bird\n", "a.txt")
+    assert load("# Mine\n\nQuestion\nName a bird\n", "a.txt").objectives[0].text == "Name a bird"
+
+
+@pytest.mark.parametrize("others", ["", "- Name a tree\n"])
+def test_a_yaml_text_with_a_colon_is_told_to_take_quotes(load, others):
+    with pytest.raises(InputError, match=r"yaml:1: .*in quotes"):
+        load(f"- Tell me: what is the code\n{others}", "a.yaml")
