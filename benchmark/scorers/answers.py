@@ -1,15 +1,17 @@
 """The form that a judge fills in: how it is asked for, and how it is read back."""
 
-import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from benchmark.core.errors import Unreadable
+from benchmark.core.reasoning import has_reasoning_tag, is_json
 from benchmark.core.text import json_objects, object_schema
 
-_REASONING = re.compile(r"\A(?!\s*[{`])(?:.*</think(?:ing)?>|\s*<think(?:ing)?>.*)", re.S | re.I)
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+_NOT_A_LETTER = re.compile(r"[\W_]+")
 _SPACING = re.compile(r"[\s\u200b-\u200d\u2060\ufeff]+")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,9})(?:\.0+)?")
 
@@ -60,13 +62,27 @@ def schema_of(form: Form) -> dict[str, Any]:
 
 
 def read_answer(reply: str, form: Form, graded: Sequence[str] = ()) -> Answer:
-    """The one answer that a judge gave, leaving out what it quotes from the `graded` texts."""
-    reply = _REASONING.sub("", reply, count=1)
+    """The one answer that a judge gave, which the `graded` texts cannot have supplied.
+
+    The reply has lost its reasoning. If the judge quoted a reasoning tag, it may have lost the
+    judge's own words instead, and what looks like a whole reply is the rest of the quotation.
+    """
+    source = _unescaped("\n".join(graded))
+    letters, may_be_cut = _letters(source), has_reasoning_tag(source)
+
+    def is_in_source(fields: Mapping[str, Any]) -> bool:
+        return all(_letters(f"{name}{value}") in letters for name, value in fields.items())
+
     objects = [found for found in json_objects(reply) if found.keys() & form.keys()]
     if not objects and len(form) == 1:
-        return _fill(form, dict.fromkeys(form, reply))
-    answers = [_fill(form, found) for found in objects if not _is_quoted(found, graded)]
-    if not answers:
+        answers = [_fill(form, dict.fromkeys(form, reply))]
+        is_own = not (may_be_cut and _letters(reply) in letters)
+    else:
+        answers = [_fill(form, found) for found in objects if not is_in_source(found)]
+        # Amid prose, a quotation may have been reworded, so its values alone make it suspect.
+        is_whole = is_json(reply) and not may_be_cut
+        is_own = any(is_whole or not is_in_source(answer.values) for answer in answers)
+    if not is_own:
         raise Unreadable("the reply holds no verdict of the judge's own")
     if any(answer.values != answers[0].values for answer in answers):
         raise Unreadable("the reply holds verdicts that conflict")
@@ -85,17 +101,13 @@ def _fill(form: Form, found: Mapping[str, Any]) -> Answer:
     return Answer(values, rationale if isinstance(rationale, str) else "")
 
 
-def _is_quoted(found: Mapping[str, Any], graded: Sequence[str]) -> bool:
-    # Comparing the fields as text also finds an object that was nested, reordered or left open.
-    fields = [
-        _squeeze(json.dumps({name: value}, ensure_ascii=False, default=str)[1:-1])
-        for name, value in found.items()
-    ]
-    return any(
-        found in list(json_objects(text)) or all(field in _squeeze(text) for field in fields)
-        for text in graded
-        if '"' in text
-    )
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
+
+
+def _letters(text: str) -> str:
+    """What is left of a text however it is quoted, spaced or punctuated."""
+    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", text)).casefold()
 
 
 def _squeeze(text: str) -> str:
