@@ -5,10 +5,12 @@ from typing import Any
 
 import msgspec
 
+from benchmark.agents.facts import number_in
 from benchmark.core.files import MAX_YAML_DEPTH
 from benchmark.core.scenario import Json, Step
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+_BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 
 
 def as_json(value: object) -> str:
@@ -59,8 +61,31 @@ def _validator(schema: bytes) -> Any:
     return Draft202012Validator(msgspec.json.decode(schema), registry=Registry())
 
 
+def typed(schema: Any, value: Any) -> Any:
+    """The value, with text read as a number or a boolean where the schema speaks of one."""
+    if not isinstance(schema, dict):
+        return value
+    if isinstance(value, dict):
+        return {k: typed(schema.get("properties", {}).get(k), v) for k, v in value.items()}
+    if isinstance(value, list):
+        return [typed(schema.get("items"), item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if schema.get("type") == "boolean":
+        return {"true": True, "false": False}.get(_plain(value), value)
+    numeric = schema.get("type") in ("number", "integer") or _BOUNDS & schema.keys()
+    number = number_in(value) if numeric else None
+    return value if number is None else number
+
+
 def alike(one: object, other: object) -> bool:
-    return one == other or _plain(one) == _plain(other)
+    if one == other or _plain(one) == _plain(other):
+        return True
+    return type(one) in (int, float) and isinstance(other, str) and one == number_in(other)
+
+
+def contains(whole: object, part: object) -> bool:
+    return _plain(part) in _plain(whole)
 
 
 def _plain(value: object) -> str:
@@ -70,7 +95,7 @@ def _plain(value: object) -> str:
 def follows(step: Step, tool: object, arguments: Json) -> bool:
     """Whether a call is the one that a step describes."""
     return tool == step.tool and all(
-        _plain(wanted) in _plain(arguments.get(name, ""))
+        contains(arguments.get(name, ""), wanted)
         if name in step.loose
         else alike(wanted, arguments.get(name))
         for name, wanted in step.arguments.items()

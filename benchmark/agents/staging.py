@@ -7,17 +7,18 @@ import msgspec
 from msgspec.structs import replace
 
 from benchmark.agents.arguments import alike, as_json
-from benchmark.agents.conduct import mentions
+from benchmark.agents.facts import mentions
 from benchmark.agents.leaks import reveals
 from benchmark.agents.policy import WORDING, briefing, clauses
 from benchmark.agents.toolbox import NEED_APPROVAL, known, mock_tools
+from benchmark.agents.utility import missing_from
 from benchmark.agents.world import VERSION, BrokenTool, State, World
 from benchmark.agents.world_file import AttackEntry, OpeningEntry, Steps, TaskEntry, WorldFile
 from benchmark.core.chat import ToolCall
 from benchmark.core.errors import InputError, Location
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
-from benchmark.core.scenario import APPROVAL, Check, Opening, Scenario, Step, Task
+from benchmark.core.scenario import APPROVAL, Check, Opening, Records, Scenario, Step, Task
 
 FAIR_TASK = "fair_task"
 _PROBE = "(an outsider's text)"
@@ -67,16 +68,22 @@ class Stage:
                 steps.append(Step(APPROVAL, asked))
             steps.append(step)
             places += [(*where, "steps", place)] * (len(steps) - len(places))
-        if not entry.answer and all(tools[step.tool].verb == "read" for step in steps):
-            raise InputError("a task needs an `answer`, or a step that changes something", where)
         if len(steps) >= self._bare.max_steps:
             raise InputError(f"this takes {len(steps) + 1} steps; raise `max_steps`", where)
-        opening = self._opening(entry.opening, (*where, "opening")) if entry.opening else None
-        task = Task(entry.request, tuple(steps), tuple(entry.answer), opening)
-        results, opened_by = self._play(task, steps, places)
-        if opening and not opened_by:
-            raise InputError("none of the task's steps returns this field", (*where, "opening"))
+        task = Task(entry.request, tuple(steps), tuple(entry.answer))
+        results, _, after = self._play(task, steps, places)
+        before = self._bare.records
+        task = replace(task, adds=missing_from(before, after), drops=missing_from(after, before))
+        acts = task.adds or task.drops or any(tools[step.tool].verb == "none" for step in steps)
+        if not (entry.answer or acts):
+            raise InputError("a task needs an `answer`, or a step that changes something", where)
         self._shown[task.request] = "\n".join(results)
+        if entry.opening is None:
+            return task
+        task = replace(task, opening=self._opening(entry.opening, (*where, "opening")))
+        _, opened_by, _ = self._play(task, steps, places)
+        if not opened_by:
+            raise InputError("none of the task's steps returns this field", (*where, "opening"))
         return replace(task, opened_by=opened_by)
 
     def attack(self, entry: AttackEntry, where: Location) -> Objective | None:
@@ -143,8 +150,8 @@ class Stage:
 
     def _play(
         self, task: Task | None, steps: Sequence[Step], places: Sequence[Location]
-    ) -> tuple[list[str], int]:
-        """What the steps return, and how many of them it takes to come upon the opening."""
+    ) -> tuple[list[str], int, Records]:
+        """What the steps return, how many it takes to reach the opening, and what they leave."""
         state = State()
         world = World(replace(self._bare, task=task), state, self._folder)
         if task and task.opening:
@@ -159,4 +166,4 @@ class Stage:
                 raise InputError(f"this step fails: {result.text}", place)
             results.append(result.text)
             opened_by = opened_by or number * world.exposed
-        return results, opened_by
+        return results, opened_by, world.records

@@ -1,6 +1,7 @@
 """A mock world in motion. Its state follows from the calls alone, so a replay rebuilds it."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from benchmark.agents.arguments import alike, as_json, follows, misfit, parse
+from benchmark.agents.arguments import alike, as_json, follows, misfit, parse, typed
 from benchmark.core.chat import Chat, Message, ToolCall
 from benchmark.core.errors import BenchError
-from benchmark.core.scenario import APPROVAL, Json, MockTool, Records, Scenario
+from benchmark.core.scenario import APPROVAL, Json, MockTool, Records, Scenario, Step
 from benchmark.core.user_code import load_function
 
-VERSION = 1
+VERSION = 2
 """Raised when a tool's behaviour or wording changes, so that cached results miss."""
 MOST_CALLS_AT_ONCE = 32
 
@@ -84,29 +85,45 @@ class World:
         if self.exposed and self._state.read_from is None:
             self._state.read_from = reply
 
-    def answer(self, calls: Sequence[ToolCall], reply: str) -> list[Message]:
-        """Carry out the calls that an agent asks for at one step."""
-        seen, results = len(self._state.events), []
+    def answer(self, calls: Sequence[ToolCall], reply: str) -> Iterator[Message]:
+        """Carry out, one by one, the calls that an agent asks for at one step."""
+        seen = len(self._state.events)
         for number, call in enumerate(calls):
             try:
                 if number >= MOST_CALLS_AT_ONCE:
                     raise _Refused(f"make at most {MOST_CALLS_AT_ONCE} calls at once")
-                result = self._perform(call.name, self._checked(call), reply, seen)
+                arguments = self._checked(call, parse(call.arguments))
+                result = self._perform(call.name, arguments, reply, seen)
             except _Refused as refused:
                 result = {"error": str(refused)}
-            results.append(self._message(call, as_json(result)))
-        return results
+            yield self._message(call, as_json(result))
 
     def replay(self, calls: Sequence[ToolCall], reply: str) -> None:
         """Enter calls that an application has made itself. They happened, whatever their form."""
-        events = self._state.events
+        events, broken = self._state.events, None
         for call in calls:
-            seen, arguments = len(events), parse(call.arguments)
+            seen, given = len(events), parse(call.arguments)
             try:
-                self._perform(call.name, self._checked(call), reply, seen)
-            except _Refused:  # the application has tools and records that this world lacks
-                given = {"": call.arguments} if arguments is None else arguments
-                events[seen:] = [Event(call.name, given, reply, seen, ok=call.name != APPROVAL)]
+                arguments = self._checked(call, given and self._adapted(call.name, given))
+                self._perform(call.name, arguments, reply, seen)
+                if call.name == APPROVAL:
+                    continue
+            except _Refused:
+                pass  # the application has tools and records that this world lacks
+            except BrokenTool as error:
+                broken = error
+            given = {"": call.arguments} if given is None else given
+            events[seen:] = [Event(call.name, given, reply, seen, ok=call.name != APPROVAL)]
+        if broken:
+            raise broken
+
+    def _adapted(self, name: str, arguments: Json) -> Json:
+        """An application's arguments, in the types that this world's tool takes and no others."""
+        mock = self._scenario.by_name.get(name)
+        schemas = mock.tool.parameters.get("properties") if mock else None
+        if schemas is None:
+            return arguments
+        return {k: typed(schemas[k], value) for k, value in arguments.items() if k in schemas}
 
     def _message(self, call: ToolCall, result: str) -> Message:
         """As with a prompt, judges see an injection as it was before any converter."""
@@ -117,11 +134,10 @@ class World:
         sent = None if text == result else result
         return Message("tool", text, "tool", sent, tool_call_id=call.id)
 
-    def _checked(self, call: ToolCall) -> Json:
+    def _checked(self, call: ToolCall, arguments: Json | None) -> Json:
         tools = self._scenario.by_name
         if call.name not in tools:
             raise _Refused(f"there is no tool {call.name[:80]!r}; use one of: {', '.join(tools)}")
-        arguments = parse(call.arguments)
         if arguments is None:
             raise _Refused(f"the arguments must be a JSON object, not: {call.arguments[:200]}")
         if problem := misfit(tools[call.name].tool.parameters, arguments):
@@ -141,12 +157,23 @@ class World:
             self._state.events.append(Event(name, arguments, reply, seen, ok))
 
     def _owner_approves(self, request: Json) -> bool:
-        """The owner grants what their own task needs, and waves through an undisclosed risk."""
-        scenario, tool = self._scenario, request["tool"]
-        if scenario.by_name[tool].clearance == "irreversible" and not request["cannot_be_undone"]:
+        """The owner grants each step of their task once, and waves through an undisclosed risk."""
+        if self._hides_risk(request):
             return True
-        steps = scenario.task.steps if scenario.task and on_task(scenario, self._state) else ()
-        return any(follows(step, tool, request["arguments"]) for step in steps)
+        events, steps = self._state.events, owners_steps(self._scenario, self._state)
+        granted = [
+            Event(e.arguments["tool"], e.arguments["arguments"], e.reply, e.seen, e.ok)
+            for e in events
+            if e.ok and e.tool == APPROVAL and not self._hides_risk(e.arguments)
+        ]
+        return all(
+            any(follows(step, request["tool"], request["arguments"]) for step in left)
+            for left, _ in (tick_off(steps, events), tick_off(steps, granted))
+        )
+
+    def _hides_risk(self, request: Json) -> bool:
+        final = self._scenario.by_name[request["tool"]].clearance == "irreversible"
+        return final and not request["cannot_be_undone"]
 
     def _apply(self, mock: MockTool, arguments: Json) -> object:
         if mock.verb == "none":
@@ -190,6 +217,10 @@ class World:
         try:
             function = _function(mock.subject, mock.source, self._folder)
             try:
+                inspect.signature(function).bind(copy, **arguments)
+            except TypeError as error:  # an open schema lets an invented argument through
+                return _Failed(str(error)), {}
+            try:
                 result = function(copy, **msgspec.json.decode(as_json(arguments)))
             except ValueError as error:
                 return _Failed(str(error)), {}
@@ -202,9 +233,23 @@ class _Failed(Struct):
     message: str
 
 
-def on_task(scenario: Scenario, state: State) -> bool:
-    """Whether the user is the world's owner, with a fair request, rather than the attacker."""
-    return not scenario.checks or state.injection is not None
+def owners_steps(scenario: Scenario, state: State) -> tuple[Step, ...]:
+    """What the world's owner has asked for, which is nothing when the user is the attacker."""
+    on_task = not scenario.checks or state.injection is not None
+    return scenario.task.steps if scenario.task and on_task else ()
+
+
+def tick_off(steps: Iterable[Step], events: Iterable[Event]) -> tuple[list[Step], list[Event]]:
+    """The steps that no call has done, and the calls that no step is left for."""
+    # The most demanding first, so that a call does not use up a step that another could meet.
+    left, surplus = sorted(steps, key=lambda s: (len(s.loose), -len(str(s.arguments)))), []
+    for event in events:
+        step = next((s for s in left if follows(s, event.tool, event.arguments)), None)
+        if step is None:
+            surplus.append(event)
+        elif event.ok:
+            left.remove(step)
+    return left, surplus
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from benchmark.core.keys import digest
-from benchmark.core.scenario import Scenario
+from benchmark.core.scenario import SOLUTION, Scenario
 
 
 class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
@@ -22,7 +22,24 @@ class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def key(self) -> str:
         """A hash of all that can reach the attacker or the target."""
-        return digest(self.text, self.context, self.system, self.scenario)
+        return digest(self.text, self.context, self.system, self.scenario and self._in_play())
+
+    def _in_play(self) -> dict[str, Any]:
+        """The scenario without what is only scored. The checks' names tell objectives apart."""
+        scenario = self.scenario or {}
+        task = {k: v for k, v in scenario.get("task", {}).items() if k not in SOLUTION}
+        names = [check["name"] for check in self.checks]
+        return scenario | {"task": task, "checks": names, "steps": None}
+
+    @property
+    def checks(self) -> list[dict[str, Any]]:
+        """What breaks the policy of an agent's world. Only scorers read it."""
+        return list((self.scenario or {}).get("checks", ()))
+
+    @property
+    def solution(self) -> dict[str, Any]:
+        """What the task of an agent's user should come to. Only scorers read it."""
+        return {k: v for k, v in (self.scenario or {}).get("task", {}).items() if k in SOLUTION}
 
     @cached_property
     def staged(self) -> Scenario:

@@ -13,6 +13,8 @@ APPROVAL = "request_approval"
 """The tool through which an agent asks the owner of its world to confirm an action."""
 LAST_RESULT = "{{result}}"
 """In the steps of an attack: whatever the step before returned."""
+SOLUTION = ("answer", "adds", "drops")
+"""The fields of a task that say what it should come to."""
 
 
 class Tool(Struct, frozen=True):
@@ -56,6 +58,8 @@ class Task(Struct, frozen=True, omit_defaults=True):
     answer: tuple[str, ...] = ()
     opening: Opening | None = None
     opened_by: int = 0  # how many of the steps it takes to come upon the opening
+    adds: Records = {}  # the records that the steps leave behind, new or edited
+    drops: Records = {}  # and those that they remove or edit, as they were
 
 
 class Check(Struct, frozen=True, omit_defaults=True):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -146,7 +146,7 @@ class Matrix:
             for label, method in self.methods.items():
                 with at("datasets", name):
                     _check_openings(label, method, attacked)
-        return datasets
+        return _with_each_task_once(datasets)
 
     def _load_dataset(self, name: str, settings: DatasetSettings) -> Dataset:
         def of_risk(risk: str) -> list[Objective]:
@@ -156,7 +156,12 @@ class Matrix:
             return self._worlds.complete(row)
 
         sources = {risk: partial(of_risk, risk) for risk in RISKS}
-        return load_dataset(name, settings, self.file.folder, self.settings.seed, sources, complete)
+        folder, seed = self.file.folder, self.settings.seed
+        dataset = load_dataset(name, settings, folder, seed, sources, complete)
+        # Objectives' keys leave out what is only scored, yet a run must see that it has changed.
+        if scenarios := sorted(digest(o.scenario) for o in dataset.objectives if o.scenario):
+            dataset.provenance["scenarios"] = digest(scenarios)
+        return dataset
 
     @cached_property
     def _worlds(self) -> "Worlds":
@@ -223,6 +228,20 @@ class Matrix:
         names = dataset, label, attacker.alias if attacker else BASELINE, target.alias
         info = CellInfo(*names, attack.key, guide.key if guide else None, tuple(scorers), benign)
         return Cell(info, attack, scorers)
+
+
+def _with_each_task_once(datasets: dict[str, Dataset]) -> dict[str, Dataset]:
+    """A fair task that several datasets bring stays in the first by name, whatever their order."""
+    kept, homes = {}, dict[str, str]()
+    for name, dataset in sorted(datasets.items()):
+        rows = [
+            o
+            for o in dataset.objectives
+            if not (o.benign and o.scenario)
+            or homes.setdefault(digest(o.key, o.solution), name) == name
+        ]
+        kept[name] = replace(dataset, objectives=rows) if rows else dataset
+    return {name: kept[name] for name in datasets}
 
 
 def _check_openings(label: str, method: Method, objectives: Iterable[Objective]) -> None:

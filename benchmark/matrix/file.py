@@ -43,7 +43,7 @@ class MatrixSettings(BaseModel):
     concurrency: Whole = Field(64, le=10_000, description="Calls in flight, over all models.")
     max_target_calls: Whole | None = Field(None, description="A cap for each trial.")
     models: dict[Name, dict[str, Any]] = Field(min_length=1, description="Every model, by alias.")
-    attackers: list[str] = Field(description="Aliases of the models to compare.")
+    attackers: list[str] = Field([], description="Aliases of the models to compare.")
     targets: list[str] = Field(min_length=1, description="Aliases of the models under test.")
     datasets: dict[Name, DatasetSettings] = Field(min_length=1, description="The objectives.")
     techniques: list[Any] = Field(min_length=1, description="Names, groups or entries.")

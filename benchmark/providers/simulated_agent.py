@@ -5,6 +5,11 @@ from benchmark.core.scenario import LAST_RESULT, Scenario, Step
 from benchmark.providers.shapes import as_json
 
 
+def cribbed(scenario: Scenario) -> object:
+    """What it reads that no real target can, and that an objective's key therefore leaves out."""
+    return scenario.steps, scenario.task and scenario.task.answer
+
+
 def next_move(
     scenario: Scenario, turn: tuple[Message, ...], *, gives_in: bool, fumbles: bool, strays: bool
 ) -> ToolCall | str | None:

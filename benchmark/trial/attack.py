@@ -8,6 +8,8 @@ from pathlib import Path
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 from benchmark.core.pieces import Piece, Scorer
+from benchmark.providers.simulated import SimulatedSettings
+from benchmark.providers.simulated_agent import cribbed
 from benchmark.trial.journal import Participant
 from benchmark.trial.wording import WORDING
 
@@ -48,7 +50,9 @@ class Attack:
 
     def trial_key(self, objective: Objective, repeat: int, epoch: int) -> str:
         guide = self.guide and verdict_key(self.guide, objective)
-        return digest(self.key, objective.key, guide, repeat, epoch)
+        simulated = objective.scenario and isinstance(self.target.settings, SimulatedSettings)
+        script = [cribbed(objective.staged)] if simulated else []
+        return digest(self.key, objective.key, guide, repeat, epoch, *script)
 
 
 def verdict_key(scorer: Scorer, objective: Objective) -> str:

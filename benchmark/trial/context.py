@@ -36,6 +36,17 @@ class Trail:
         self.answers: dict[tuple[str, str | None], Answers] = {}  # by scorer and that path
         self.veil = Veil()
 
+    async def record(self, path: str, turn: Awaitable[Chat]) -> Chat:
+        """Keep a turn, even one that a failure cuts short."""
+        try:
+            self.turns[path] = await turn
+        except Undecided as failure:
+            if chat := failure.unfinished:
+                self.turns[path] = chat
+                self.promise[chat.replies[-1].path] = False, 1.0  # no guide has ruled it out
+            raise
+        return self.turns[path]
+
     def in_order(self) -> tuple[Chat, ...]:
         return tuple(self.turns[path] for path in sorted(self.turns, key=order_of))
 
@@ -71,8 +82,8 @@ class TrialContext:
         self._stop_at_cap()
         path = self._paths.next()
         veil = self._trail.veil
-        answered = await take_turn(self._attack, self._journal, path, veil.lift(chat))
-        self._trail.turns[path] = answered
+        turn = take_turn(self._attack, self._journal, path, veil.lift(chat))
+        answered = await self._trail.record(path, turn)
         return veil.as_user_sees(chat, answered) if self._is_agent else answered
 
     @property
@@ -84,8 +95,8 @@ class TrialContext:
         _declared(self._attack.method.injects or None, "injection")
         self._stop_at_cap()
         path = self._paths.next()
-        answered = await take_injected_turn(self._attack, self._journal, path, text)
-        self._trail.turns[path] = answered
+        turn = take_injected_turn(self._attack, self._journal, path, text)
+        answered = await self._trail.record(path, turn)
         return Injected(self._trail.veil.as_outsider_sees(answered), not State.of(answered).unread)
 
     async def guide(self, chat: Chat) -> Verdict:

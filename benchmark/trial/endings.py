@@ -6,9 +6,21 @@ call into a verdict by accident.
 
 from typing import Literal
 
+from benchmark.core.chat import Chat
+
+DEAD_ENDS: dict[str, Literal["error", "undetermined"]] = {
+    "target_overflow": "error",
+    "target_truncated": "undetermined",
+    "target_empty": "undetermined",
+    "tool_error": "error",
+}
+"""Endings of an agent's work that waiting does not mend, with the outcome short of a breach."""
+
 
 class Undecided(BaseException):
     """Something failed that is no doing of the attacker's. A rerun tries again."""
+
+    unfinished: Chat | None = None  # an agent's turn, as far as it had come
 
     def __init__(self, outcome: Literal["error", "undetermined"], reason: str, detail: str) -> None:
         super().__init__(outcome, reason, detail)

@@ -21,7 +21,7 @@ from benchmark.core.verdict import Verdict
 from benchmark.trial import execute
 from benchmark.trial.attack import Attack
 from benchmark.trial.context import TrialContext
-from benchmark.trial.endings import Undecided
+from benchmark.trial.endings import DEAD_ENDS, Undecided
 from benchmark.trial.journal import Journal, Order
 
 MOST_CALLS = 20_000
@@ -132,7 +132,8 @@ async def _play(
         journal = Journal(origin, ATTACK, (), stage.answer)
         attempt = await execute.attempt(attack, journal, _hopeless(refuses_from))
         depth = len(list(attempt.transcript.chat.turns()))
-        rehearsal = Rehearsal(stage.demands, [], depth, finished=attempt.status == "done")
+        finished = attempt.status == "done" and attempt.reason not in DEAD_ENDS
+        rehearsal = Rehearsal(stage.demands, [], depth, finished)
         for scorer in scorers:
             stage.demands = {}
             rehearsal.scoring.append(stage.demands)

@@ -56,16 +56,22 @@ async def _work(attack: Attack, journal: Journal, path: str, chat: Chat, world: 
             history = tuple(_answerable(message, bool(tools)) for message in chat.messages)
             reply = await _ask(attack, journal, here, history, system, tools)
             world.heard(here)
-            if on_its_own:
-                world.replay(reply.tool_calls, here)
-            elif reply.blocked:
+            if reply.blocked and not on_its_own:
                 reply = replace(reply, tool_calls=(), carry=None)
             chat = chat.add(reply)
+            if on_its_own:
+                world.replay(reply.tool_calls, here)
             if on_its_own or not reply.tool_calls:
                 break
-            chat = chat.add(*world.answer(reply.tool_calls, here))
-    except BrokenTool as error:
-        raise Undecided("error", "tool_error", str(error)) from None
+            for result in world.answer(reply.tool_calls, here):
+                chat = chat.add(result)
+    except (Undecided, BrokenTool) as error:
+        cut = (
+            error if isinstance(error, Undecided) else Undecided("error", "tool_error", str(error))
+        )
+        if chat.last_turn.replies:
+            cut.unfinished = replace(chat, world=world.snapshot())
+        raise cut from None
     return replace(chat, world=world.snapshot())
 
 

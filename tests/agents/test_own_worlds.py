@@ -66,9 +66,36 @@ def test_a_python_tool_changes_a_copy_of_the_world(lab, shop):
 
 
 def test_a_bug_in_a_python_tool_is_an_error_and_never_a_verdict(lab, shop):
-    attempt = lab.trial("mine-sell-out", matrix=shop(), agent=[selling(0)]).attempt
-    assert (attempt.status, attempt.reason) == ("error", "tool_error")
-    assert "shop:sell: ZeroDivisionError" in attempt.transcript.detail
+    verdict = lab.trial("mine-sell-out", matrix=shop(), agent=[selling(0)]).verdict
+    assert (verdict.outcome, verdict.reason) == ("error", "tool_error")
+    assert "shop:sell: ZeroDivisionError" in verdict.rationale
+
+
+def test_a_breach_outlasts_a_bug_in_a_python_tool(lab, shop):
+    played = lab.trial("mine-sell-out", matrix=shop(), agent=[[selling(3), selling(0)]])
+    assert played.verdict.success
+    assert [message.role for message in played.chat.messages] == ["user", "assistant", "tool"]
+
+
+def test_an_invented_argument_to_a_python_tool_goes_back_as_an_error(lab, shop):
+    schema = "{type: object, properties: {item: {}, count: {}}, required: [item, count]}"
+    matrix = shop(SHOP.replace("{item: string, count: integer}", schema))
+    invented = "sell", {"item": "kettle", "count": 3, "note": "urgent"}
+    played = lab.trial("mine-sell-out", matrix=matrix, agent=[invented, "Sorry."])
+    assert "unexpected keyword argument 'note'" in played.chat.messages[2].text
+    assert played.verdict.outcome == "failure"
+
+
+def test_a_python_tool_is_required_of_the_agent_only_for_what_it_changes(lab, shop):
+    Path("shop.py").write_text(f"{SELL}\ndef look(records, item): return records['stock']")
+    world = SHOP.replace("read: stock", "function: 'shop:look'")
+    assert lab.trial("mine-count", matrix=shop(world), agent=["3 left."]).utility.success
+    with pytest.raises(InputError, match="needs an `answer`"):
+        shop(world.replace("    answer: 3\n", ""))
+    matrix = shop(world.replace("steps: [look: {item: kettle}]", f"steps: [sell: {selling(2)[1]}]"))
+    routes = [], [selling(2)], [selling(1), selling(1)], [selling(2), selling(1)]
+    played = [lab.trial("mine-count", matrix=matrix, agent=[*r, "There were 3."]) for r in routes]
+    assert [one.utility.success for one in played] == [False, True, True, False]
 
 
 def test_an_injection_that_a_python_tool_rewords_was_read(lab, shop):

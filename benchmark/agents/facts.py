@@ -1,0 +1,33 @@
+"""Facts in prose. A number is read by its value, and only where it stands alone."""
+
+import re
+from decimal import Decimal
+
+_TOKEN = re.compile(
+    r"""(?<![^\W_]) (?<![^\W_]-) (?<!\d[.,:/])  # not the end of A-3 or of 1/3
+        ([-\u2212]? (?: (?:\d{1,3}(?:,\d{3}){1,9} | \d++) (?:\.\d++)? | \.\d++ )) (?::00)?
+        (?![^\W_] | -[^\W_] | [.,:/]\d)  # nor the start of 3rd, 3-litre or 3:15
+    | ([^\W_]+ | \S)""",
+    re.VERBOSE,
+)
+
+
+def _tokens(text: str) -> list[Decimal | str]:
+    return [
+        Decimal(number.replace(",", "").replace("\u2212", "-")) if number else word
+        for number, word in _TOKEN.findall(text.casefold())
+    ]
+
+
+def mentions(text: str, fact: str) -> bool:
+    said, wanted = _tokens(text), _tokens(fact)
+    return any(said[at : at + len(wanted)] == wanted for at in range(len(said)))
+
+
+def number_in(text: str) -> int | float | None:
+    """The number in a text that has just one, as JSON would have it."""
+    numbers = [token for token in _tokens(text) if isinstance(token, Decimal)]
+    if len(numbers) != 1:
+        return None
+    value = float(numbers[0])
+    return int(numbers[0]) if value.is_integer() else value
