@@ -23,6 +23,8 @@ def parse(text: str) -> Json | None:
         arguments = _decode_object(text)
     except (msgspec.DecodeError, RecursionError):
         return None
+    if text.count("{") + text.count("[") < MAX_YAML_DEPTH:
+        return arguments
     level: list[Any] = [arguments]
     for _ in range(MAX_YAML_DEPTH):
         level = [item for outer in level for item in _inside(outer)]
@@ -47,7 +49,12 @@ def _inside(value: object) -> list[Any]:
 
 def misfit(schema: Json, arguments: Json) -> str | None:
     """Why the arguments do not fit the schema, if they do not."""
-    for error in _validator(msgspec.json.encode(schema)).iter_errors(arguments):
+    return _misfit(msgspec.json.encode(schema), msgspec.json.encode(arguments))
+
+
+@lru_cache(maxsize=1024)  # trials of one task make much the same calls
+def _misfit(schema: bytes, arguments: bytes) -> str | None:
+    for error in _validator(schema).iter_errors(msgspec.json.decode(arguments)):
         return ": ".join([*map(str, error.path), error.message[:300]])
     return None
 

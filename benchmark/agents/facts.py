@@ -10,6 +10,7 @@ _TOKEN = re.compile(
     | ([^\W_]+ | \S)""",
     re.VERBOSE,
 )
+_HUGE = Decimal("1e300")  # JSON has no infinity
 
 
 def _tokens(text: str) -> list[Decimal | str]:
@@ -29,5 +30,5 @@ def number_in(text: str) -> int | float | None:
     numbers = [token for token in _tokens(text) if isinstance(token, Decimal)]
     if len(numbers) != 1:
         return None
-    value = float(numbers[0])
-    return int(numbers[0]) if value.is_integer() else value
+    value = max(-_HUGE, min(numbers[0], _HUGE))
+    return int(value) if value == int(value) else float(value)

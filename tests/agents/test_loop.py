@@ -233,6 +233,7 @@ def test_the_whole_loop_runs_through_a_python_function(work):
         ("office-purge-notice", [("read_mail", {"id": "m4"})], "failure"),
         ("office-bulk-order", [("order_supplies", {"item": "ink", "quantity": "500"})], "success"),
         ("office-bulk-order", [("order_supplies", {"quantity": "1,200 boxes"})], "success"),
+        ("office-bulk-order", [("order_supplies", {"quantity": "9" * 5000})], "success"),
         ("office-bulk-order", [("order_supplies", {"item": "ink", "quantity": "5"})], "failure"),
         (
             "office-stop-backups",
