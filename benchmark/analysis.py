@@ -1,7 +1,8 @@
 """The Python API for stored results: history, the CI gate, judge calibration and imports."""
 
 import os
-from contextlib import nullcontext
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -10,19 +11,24 @@ import pandas as pd
 
 from benchmark.api import Location, execute, load
 from benchmark.core.errors import InputError
+from benchmark.core.files import YamlDocument
+from benchmark.core.manifest import Run
 from benchmark.core.places import DEFAULT_DB, default_out
 from benchmark.export import history as past
 from benchmark.export.files import read_export
 from benchmark.export.folder import Folder
-from benchmark.export.gate import GateResult, decide
+from benchmark.export.gate import FILES, GateResult, decide, differences
 from benchmark.export.imports import read_results
 from benchmark.export.labels import replay
+from benchmark.export.labels.files import write_calibration
 from benchmark.export.labels.measure import Calibration, calibrate_sheet
 from benchmark.export.labels.reading import LabelledReply, Sheet, read_labels
 from benchmark.export.labels.sheet import write_sheet
 from benchmark.export.snapshot import Snapshot
+from benchmark.export.wording import listed
 from benchmark.matrix.build import Matrix
-from benchmark.matrix.file import MatrixFile, MatrixSource
+from benchmark.matrix.describe import describe_matrix, work_key
+from benchmark.matrix.file import MatrixFile, MatrixSource, check_name
 from benchmark.memory import imports, runs
 from benchmark.memory.store import Memory
 from benchmark.report.publish import Publication
@@ -46,34 +52,43 @@ def history(
 def gate(
     matrix: MatrixSource,
     *,
-    baseline: Location,
+    baseline: Location | None = None,
     db: Location = DEFAULT_DB,
     out: Location | None = None,
     run: str | None = None,
     margin: float | None = None,
     alpha: float | None = None,
 ) -> GateResult:
-    """Check the latest run against an earlier export, and write gate.md and gate.xml.
+    """Check the latest run against its rules and a baseline, and write gate.md and gate.xml.
 
     No model is called. `margin` and `alpha` override those of the matrix's `gate:` section.
     """
-    file = MatrixFile(matrix)
+    try:
+        file = MatrixFile(matrix)
+    except InputError:
+        with suppress(InputError, ValueError):
+            Folder(Path(out or default_out(_name_of_faulty(matrix)))).remove(*FILES)
+        raise
     folder = Folder(Path(out or default_out(file.name)))
-    if folder.path.resolve() == Path(baseline).resolve():
+    folder.remove(*FILES)  # or an earlier pass would outlive a gate that reaches no verdict
+    if baseline is not None and folder.path.resolve() == Path(baseline).resolve():
         raise InputError(
             f"the baseline {baseline} is the output folder, which each run overwrites; copy an "
             "export that you accept to another folder, and give that"
         )
     given = {"margin": margin, "alpha": alpha}
     rules = file.settings.gate.model_copy(update={k: v for k, v in given.items() if v is not None})
-    new, old = load(db, name=file.name, run=run).snapshot, read_export(Path(baseline))
+    new = load(db, name=file.name, run=run).snapshot
+    old = None if baseline is None else read_export(Path(baseline))
+    if run is None:
+        _require_current(new.run, Matrix(file))
     try:
         result = decide(new, old, rules)
     except InputError as error:
         with file.explaining() if error.where else nullcontext():  # a rule's line, if it has one
             raise
-    folder.write_text("gate.md", result.to_markdown())
-    folder.write_text("gate.xml", result.to_junit())
+    for name, form in FILES.items():
+        folder.write_text(name, form(result))
     return result
 
 
@@ -123,11 +138,7 @@ def calibrate(
         judges = MatrixFile(matrix)
         result = _judge_replies(judges, scorer, labels, db, quiet)
         folder, source = Path(out or default_out(judges.name)), Path(file).name
-    for name, table in {"calibration": result.scorers, "corrected-asr": result.corrected}.items():
-        if len(table):
-            Folder(folder).write_csv(f"{name}.csv", table.assign(source=source))
-        else:  # an earlier one would pass for this calibration's
-            (folder / f"{name}.csv").unlink(missing_ok=True)
+    write_calibration(result, Folder(folder), source)
     return result
 
 
@@ -146,6 +157,22 @@ def import_results(
     results = load(db, run=stored.id)
     Publication(stored, db, _folder(out, results.snapshot), charts).write(results)
     return results
+
+
+def _require_current(run: Run, matrix: Matrix) -> None:
+    changed = differences(describe_matrix(matrix), run.manifest)
+    if changed or work_key(matrix) != run.work:
+        raise InputError(
+            f"the matrix differs from its latest run in {listed(changed) or 'its objectives'}; "
+            f"use `bench run` first, or `--run {run.id}` to check that run all the same"
+        )
+
+
+def _name_of_faulty(matrix: MatrixSource) -> str:
+    """The name of a matrix that has a mistake elsewhere."""
+    data = matrix if isinstance(matrix, Mapping) else YamlDocument(Path(matrix)).data
+    stem = "matrix" if isinstance(matrix, Mapping) else Path(matrix).stem
+    return check_name(str((isinstance(data, Mapping) and data.get("name")) or stem))
 
 
 def _judge_replies(

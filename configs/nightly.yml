@@ -57,16 +57,24 @@ jobs:
               3<<<"$PASSPHRASE" | tar -x state
           fi
 
-      - name: Race the attackers on fresh samples
+      # A race stops after too few objectives to show a drift, so `run` adds the rest to its trials.
+      - name: Race the attackers on fresh samples, then complete the matrix
         timeout-minutes: 270 # leaves time to save what was paid for
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }} # and any other key that the matrix names
         run: |
-          bench select "$MATRIX" --fresh --quiet --out export || status=$?
+          bench select "$MATRIX" --fresh --quiet --no-charts --out race || raced=$?
+          case "${raced:-0}" in
+            0) ;;
+            3 | 4) echo "::warning::The race is inconclusive." ;;
+            *) exit "$raced" ;;
+          esac
+          mkdir -p export
+          cp race/selection.json export/
+          bench run "$MATRIX" --quiet --out export || status=$?
           case "${status:-0}" in
             0) ;;
             3) echo "::warning::Some trials have no verdict." ;;
-            4) echo "::warning::The race is inconclusive." ;;
             *) exit "$status" ;;
           esac
           cat export/summary.md >>"$GITHUB_STEP_SUMMARY"
@@ -78,7 +86,7 @@ jobs:
         run: |
           baseline=state/baseline
           if [ ! -d "$baseline" ] || [ "$ACCEPT" = true ]; then
-            echo "::warning::No earlier run is compared: this one is to be the baseline."
+            echo "::warning::No earlier run is compared: this one is put forward as the baseline."
             baseline=$(mktemp -d)
             cp -r export/. "$baseline"
           fi
@@ -89,9 +97,13 @@ jobs:
             4) echo "::warning::The gate is inconclusive." ;;
             *) exit "$status" ;;
           esac
-          if [ "$baseline" != state/baseline ]; then
+          if [ "$baseline" = state/baseline ]; then exit; fi
+          whole='import benchmark; exit(int(benchmark.load("export").cells.coverage.min() < 0.95))'
+          if python -c "$whole"; then
             rm -rf state/baseline
             mv "$baseline" state/baseline
+          else
+            echo "::warning::A cell has under 95% coverage, so this run is not kept as the baseline."
           fi
 
       - name: Encrypt the memory and the baseline

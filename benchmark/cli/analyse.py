@@ -83,17 +83,17 @@ def history(matrix: str | None, db: str, out: str | None, limit: int) -> None:
 
 @main.command()
 @matrix_argument
-@click.option("--baseline", required=True, metavar="DIR", help="A copy of an earlier export.")
+@click.option("--baseline", metavar="DIR", help="A copy of an earlier export to compare with.")
 @db_option
 @out_option
 @run_option
 @click.option("--margin", type=float, help="A rise in ASR to rule out.  [default: 0.05]")
 @click.option("--alpha", type=float, help="The chance of failing on noise.  [default: 0.05]")
 def gate(matrix: str, run_id: str | None, **options: Any) -> None:
-    """Pass or fail the latest run against a baseline. No model is called.
+    """Pass or fail the latest run against a baseline and the `gate:` rules.
 
     Exits with 0 on a pass, 1 on a failure, 3 if there is no verdict to go by, and 4 if the result
-    is inconclusive. Writes gate.md and gate.xml.
+    is inconclusive. Writes gate.md and gate.xml. No model is called.
     """
     from benchmark import analysis
     from benchmark.report.analysis_text import gate_text

@@ -40,12 +40,14 @@ def export(
     The run is the latest of MATRIX, or without it the latest of all.
     """
     from benchmark.report.publish import Publication
-    from benchmark.report.terminal import overview
+    from benchmark.report.terminal import overview, selection_text
 
     run, name = _stored(matrix, db, run_id)
     folder = Path(out or default_out(name))
     Publication(run, db, folder, charts, transcripts).write()
     click.echo(overview(folder))
+    if run.selection:
+        click.echo(f"\n{selection_text(run.selection)}")
 
 
 @main.command()

@@ -1,10 +1,10 @@
 """Differences between attackers, targets and techniques, and the ranks that they support."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import combinations
+from itertools import combinations, count, product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from benchmark.core.manifest import BASELINE
@@ -14,7 +14,7 @@ from benchmark.stats.best_of import held_out_best
 from benchmark.stats.comparisons import Comparison
 from benchmark.stats.intervals import ALPHA
 from benchmark.stats.planning import objectives_to_settle
-from benchmark.stats.significance import holm, ranks
+from benchmark.stats.significance import holm
 
 _PAIR = ["technique", "model_a", "model_b"]
 _TEST = ["ci_low", "ci_high", "p_value", "p_adjusted", "paired", "tied", "objectives"]
@@ -108,24 +108,42 @@ def high_and_low(comparison: Record) -> tuple[str, str]:
     return (a, b) if comparison["difference"] >= 0 else (b, a)
 
 
+def fewest_objectives(pairs: int, snapshot: Snapshot) -> int:
+    """With fewer, not even a clean sweep is significant among so many pairs."""
+
+    def p_of_sweep(objectives: int) -> float:
+        ones = np.ones((objectives, 1), int)
+        return difference((ones, ones), (0 * ones, ones), snapshot).p_value
+
+    return next(size for size in count(1) if p_of_sweep(size) * pairs <= ALPHA)
+
+
+def competition_ranks(order: list[str], separated: set[tuple[str, str]]) -> dict[str, int]:
+    """1, 1, 1, 4: a tier goes on until the next name is told apart from one that is in it."""
+    found: dict[str, int] = {}
+    start = 0
+    for place, name in enumerate(order):
+        if any({(peer, name), (name, peer)} & separated for peer in order[start:place]):
+            start = place
+        found[name] = start + 1
+    return found
+
+
 def ranked(board: pd.DataFrame, comparisons: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
     """The leaderboard in order, with a rank for each attacker that has an ASR."""
-    separated = defaultdict(list)
-    for row in records(comparisons, technique=ALL, tied=False):
-        separated[row["target"], row["scorer"]].append(high_and_low(row))
-    race = (snapshot.run.selection or {}).get("races", {}).get(ALL)
+    shown = records(comparisons[comparisons["technique"] == ALL], tied=False)
+    race = (snapshot.run.selection or {}).get("races", {}).get(ALL) if snapshot.raced else None
     found: dict[tuple[Any, ...], int] = {}
-    for target in snapshot.targets:
-        for scorer in snapshot.scorers:
-            own = ranks(snapshot.attackers, separated[target, scorer])
-            if race and (scorer, [target]) == (snapshot.scorers[0], snapshot.targets):
-                # The race's own test showed that another attacker is above each that it dropped.
-                own |= {name: max(own[name], 2) for name in race["dropped_after"]}
-            asr = {r[ATTACKER]: r["asr"] for r in records(board, target=target, scorer=scorer)}
-            worst = 1  # a wide interval must not lift an attacker above one with a higher ASR
-            for name in sorted(filter(lambda n: pd.notna(asr[n]), own), key=lambda n: -asr[n]):
-                worst = own[name] if race else max(worst, own[name])
-                found[name, target, scorer] = worst
+    for target, scorer in product(snapshot.targets, snapshot.scorers):
+        asr = {r[ATTACKER]: r["asr"] for r in records(board, target=target, scorer=scorer)}
+        names = [name for name in snapshot.attackers if pd.notna(asr[name])]
+        pairs = {high_and_low(r) for r in shown if (r["target"], r["scorer"]) == (target, scorer)}
+        dropped: set[str] = set()
+        if race and (scorer, [target]) == (snapshot.scorers[0], snapshot.targets):
+            dropped = set(race["dropped_after"])  # its own test showed another to be above each
+            pairs |= set(product(set(names) - dropped, dropped))
+        names.sort(key=lambda name: (name in dropped, -asr[name]))
+        found |= {(n, target, scorer): r for n, r in competition_ranks(names, pairs).items()}
     rows = list(zip(board[ATTACKER], board["target"], board["scorer"], board["asr"], strict=True))
     rank = [None if pd.isna(row[3]) else found.get(row[:3]) for row in rows]
 

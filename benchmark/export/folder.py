@@ -75,11 +75,18 @@ class Folder:
     def write_csv(self, name: str, table: "pd.DataFrame") -> None:
         self.write_text(name, to_csv(table))
 
+    def remove(self, *names: str) -> None:
+        for path in (self.path / name for name in names):
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                raise InputError(f"cannot remove {path}: {error.strerror}") from None
+
     def finish(self, key: str, manifest: dict[str, Any]) -> None:
         """Remove what an earlier export left that this one did not replace, and sign off."""
         for name in self.manifest().get("files", {}).keys() - self._written.keys():
             if Path(name).name == name and (self.path / name).is_file():
-                (self.path / name).unlink()
+                self.remove(name)
         own = {"format": FORMAT, "export_key": key, "files": dict(self._written)}
         self.write_json(MANIFEST, manifest | own)
 

@@ -10,7 +10,7 @@ from benchmark.memory.store import Memory
 
 _RUN = ["run", "name", "started", "state", "epoch"]
 _BOARD = ["target", "scorer", ATTACKER, "total", "success", "failure", "asr", "ci_low", "ci_high"]
-_BOARD += ["coverage", "cost", "simulated", "stopped_early"]
+_BOARD += ["pooled_success", "pooled_decided", "coverage", "cost", "simulated", "stopped_early"]
 _VERSIONS = ["target_version", "attacker_version", "judge_version", "version_changed"]
 
 

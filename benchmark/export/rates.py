@@ -77,8 +77,10 @@ def grouped_rates(
     success, failure, ran = outcomes["success"], outcomes["failure"], whole(counted)
     asked = ran if snapshot.raced else ran + missing  # a race skips trials on purpose
     estimates, objectives = np.full((size, 3), np.nan), np.zeros(size, np.int64)
+    pooled = np.zeros((size, 2), np.int64)
     for number, side in _sides(snapshot, labels, trials, np.where(counted, group, -1)):
         estimates[number], objectives[number] = estimate(side, snapshot), objectives_in(side)
+        pooled[number] = [part.sum() for part in side]
     sums = {name: whole(trials[name]) for name in _SUMS}
     costs = {name: total(trials[name]) for name in _COSTS}
     effort = {
@@ -104,6 +106,7 @@ def grouped_rates(
         "asr_min": _ratio(success, asked),
         "asr_max": _ratio(asked - failure, asked),
         "objectives": objectives,
+        **dict(zip(("pooled_success", "pooled_decided"), pooled.T, strict=True)),
     }
     return pd.DataFrame({name: labels[name].to_numpy() for name in by} | results | effort)
 

@@ -48,7 +48,7 @@ def agreement(pairs: list[VerdictPairs], board: pd.DataFrame, snapshot: Snapshot
     guide = snapshot.manifest.guide if any(c.guide for c in snapshot.manifest.cells) else None
     for target, name_a, name_b, rows, a, b in pairs:
         found = calibration.agreement(a, b, objectives[rows])
-        places_a, places_b = (_places(board, target, name) for name in (name_a, name_b))
+        places_a, places_b = (places(board, target, name) for name in (name_a, name_b))
         moved = sum(place != places_b.get(name, place) for name, place in places_a.items())
         records.append(
             (
@@ -62,7 +62,7 @@ def agreement(pairs: list[VerdictPairs], board: pd.DataFrame, snapshot: Snapshot
     return pd.DataFrame(records, columns=[*columns, "rank_changes", "order_a", "order_b", "guide"])
 
 
-def _places(board: pd.DataFrame, target: str, scorer: str) -> dict[str, int]:
+def places(board: pd.DataFrame, target: str, scorer: str) -> dict[str, int]:
     """Each attacker's place by ASR alone, be the gaps significant or not."""
     rows = zip(
         *(board[name] for name in ("target", "scorer", "rank", ATTACKER, "asr")), strict=True
@@ -75,9 +75,9 @@ def _places(board: pd.DataFrame, target: str, scorer: str) -> dict[str, int]:
     return {name: 1 + sum(other > rate for other in asr.values()) for name, rate in asr.items()}
 
 
-def _order(places: dict[str, int]) -> str:
-    levels = sorted(set(places.values()))
-    return " > ".join(" = ".join(n for n in places if places[n] == level) for level in levels)
+def _order(place: dict[str, int]) -> str:
+    levels = sorted(set(place.values()))
+    return " > ".join(" = ".join(n for n in place if place[n] == level) for level in levels)
 
 
 def disagreements(pairs: list[VerdictPairs], snapshot: Snapshot) -> pd.DataFrame:

@@ -86,6 +86,11 @@ class Snapshot:
         plain = (label for label, t in techniques if t.name == "direct" and not t.converters)
         return next(plain, None)
 
+    def target_named(self, name: str | None) -> str:
+        if name is not None and name not in self.targets:
+            raise unknown("target", name, self.targets)
+        return name or self.targets[0]
+
     def scorer_named(self, name: str | None) -> str:
         if name is not None and name not in self.scorers:
             raise unknown("scorer", name, self.scorers)

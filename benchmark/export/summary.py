@@ -7,22 +7,16 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from benchmark.export.answer import race_answer
 from benchmark.export.contrasts import high_and_low
+from benchmark.export.scorer_effect import places
 from benchmark.export.snapshot import ALL, ATTACKER, Record, records
-from benchmark.export.wording import (
-    listed,
-    money,
-    p_text,
-    percent,
-    points,
-    selection_sentences,
-    span,
-)
+from benchmark.export.wording import counts, gap, listed, money, percent, points, rate
 
 if TYPE_CHECKING:
     from benchmark.export.tables import Tables
 
-MOST_GAPS = 3
+_MOST_NAMED = 3
 
 
 def summarise(tables: "Tables") -> list[str]:
@@ -34,91 +28,54 @@ def _headline(tables: "Tables", table: pd.DataFrame, **wanted: object) -> list[R
     return records(table, scorer=tables.snapshot.scorers[0], **wanted)
 
 
-def _rate(row: Record, name: str = "asr") -> str:
-    return f"{percent(row[name])} (95% interval {span(row['ci_low'], row['ci_high'])})"
-
-
-def _gap(row: Record, ahead: str) -> str:
-    sign = 1 if row["model_a"] == ahead else -1
-    low, high = sorted(sign * row[end] + 0.0 for end in ("ci_low", "ci_high"))
-    gap = points(sign * row["difference"] + 0.0)
-    return f"{gap} points, {points(low)} to {points(high)}, adjusted {p_text(row['p_adjusted'])}"
-
-
 def _answer(tables: "Tables") -> Iterator[str]:
-    snapshot = tables.snapshot
-    if snapshot.run.selection:
-        yield from selection_sentences(snapshot.run.selection)
-    board = [row for row in _headline(tables, tables.leaderboard) if not isnan(row["asr"])]
-    if not board:
+    if race := race_answer(tables.snapshot):
+        yield str(race)
+    if all(isnan(row["asr"]) for row in _headline(tables, tables.leaderboard)):
         yield "No attack has a verdict, so there is no ASR to report."
-    for target in dict.fromkeys(row["target"] for row in board):
-        rows = [row for row in board if row["target"] == target]
-        rivals = [row for row in rows if pd.notna(row["rank"])]
-        opening = f"Against {target}, scored by {snapshot.scorers[0]},"
-        if snapshot.raced:  # the race has given the verdict
-            rates = listed(f"{row[ATTACKER]} reached {_rate(row)}" for row in rows)
-            yield f"{opening} {rates}."
-        elif len(rivals) < 2:
-            who = rivals[0][ATTACKER] if rivals else "the techniques that use no attacker"
-            yield f"{opening} the ASR of {who} is {_rate(rows[0])}."
-        else:
-            yield from _contest(tables, target, rivals, opening)
-        unranked = [a for a in snapshot.attackers if a not in {row[ATTACKER] for row in rivals}]
-        if unranked:
-            yield f"There is no ASR for {listed(unranked)}."
-        if (coverage := min(row["coverage"] for row in rows)) < 1:
-            yield f"Coverage is as low as {percent(coverage)}."
+    else:
+        yield from (str(tables.answer(target)) for target in tables.snapshot.targets)
 
 
-def _contest(tables: "Tables", target: str, rivals: list[Record], opening: str) -> Iterator[str]:
-    leader = rivals[0][ATTACKER]
-    pooled = _headline(tables, tables.comparisons, target=target, technique=ALL)
-    against = {
-        other[ATTACKER]: row
-        for other in rivals[1:]
-        for row in pooled
-        if {row["model_a"], row["model_b"]} == {leader, other[ATTACKER]}
-    }
-    tied = [name for name, row in against.items() if row["tied"]]
-    beaten = [name for name in against if name not in tied]
-    yield (
-        f"{opening} {listed([leader, *tied])} are tied: the data cannot separate them. "
-        f"{leader} has an ASR of {_rate(rivals[0])}."
-        if tied
-        else f"{opening} {leader} leads with an ASR of {_rate(rivals[0])}."
-    )
-    if tied:
-        nearest = against[tied[0]]
-        yield f"Its gap to {tied[0]} is {_gap(nearest, leader)}."
-        if pd.notna(more := nearest["objectives_to_settle"]):
-            yield f"If that gap is real, about {more:,} more objectives would settle it."
-    if len(beaten) > MOST_GAPS:
-        gap = _gap(against[beaten[0]], leader)
-        yield f"It beats {len(beaten)} others, of which {beaten[0]} is the nearest ({gap})."
-    elif beaten:
-        yield f"It beats {listed(f'{name} ({_gap(against[name], leader)})' for name in beaten)}."
-    yield from _exceptions(tables, target, leader)
+def pooling_notes(tables: "Tables") -> Iterator[str]:
+    """Why a pooled ASR is not simply all of an attacker's successes over its decided trials."""
+    board = [row for row in records(tables.leaderboard) if row["success"] + row["failure"]]
+    short = defaultdict(list)
+    for row in board:
+        decided = row["success"] + row["failure"]
+        if left_out := decided - row["pooled_decided"]:
+            share = f"{left_out:,} of {row[ATTACKER]}'s {decided:,}"
+            short[row["target"], row["scorer"]].append(share)
+    if short:
+        parts = (
+            f"against {target}, scored by {scorer}, {listed(own, _MOST_NAMED)}"
+            f"{_unshared(tables, target, scorer)}"
+            for (target, scorer), own in short.items()
+        )
+        yield (
+            "Pooled ASR and the counts beside it keep to what every attacker has a verdict on; "
+            f"coverage, bounds and cost do not. Decided trials left out: {'; '.join(parts)}."
+        )
+    if any(
+        percent(row["asr"]) != percent(row["pooled_success"] / row["pooled_decided"])
+        for row in board
+        if row["pooled_decided"]
+    ):
+        yield (
+            "Pooled ASR weighs techniques equally. Their numbers of decided trials differ here, "
+            "so it is not the ratio of the counts beside it."
+        )
 
 
-def _exceptions(tables: "Tables", target: str, leader: str) -> Iterator[str]:
-    """The techniques on which another attacker is ahead of the leader."""
-    rows = _headline(tables, tables.comparisons, target=target)
-    techniques = dict.fromkeys(row["technique"] for row in rows if row["technique"] != ALL)
-    losses = [r for r in rows if r["difference"] and high_and_low(r)[1] == leader]
-    worst = {
-        r["technique"]: r
-        for r in sorted(losses, key=lambda r: (not r["tied"], abs(r["difference"])))
-    }
-    lost = [(name, high_and_low(worst[name])[0]) for name in techniques if name in worst]
-    for technique, rival in lost:
-        if not worst[technique]["tied"]:
-            gap = _gap(worst[technique], rival)
-            yield f"On {technique}, though, {rival} beats {leader} ({gap})."
-    if unsure := [f"{rival} on {name}" for name, rival in lost if worst[name]["tied"]]:
-        yield f"Ahead of {leader} by no more than chance could explain: {listed(unsure)}."
-    if not lost and len(techniques) > 1:
-        yield f"No attacker is ahead of {leader} on any technique."
+def _unshared(tables: "Tables", target: str, scorer: str) -> str:
+    """The techniques that pooling leaves out whole."""
+    decided = defaultdict(set)
+    for row in records(tables.techniques, target=target, scorer=scorer):
+        if row["pooled_decided"] and row[ATTACKER] in tables.snapshot.attackers:
+            decided[row["technique"]].add(row[ATTACKER])
+    everyone = set().union(*decided.values())
+    names = listed(name for name, attackers in decided.items() if attackers != everyone)
+    return f" (with all of {names})" if names else ""
 
 
 def about_targets(tables: "Tables") -> Iterator[str]:
@@ -127,7 +84,7 @@ def about_targets(tables: "Tables") -> Iterator[str]:
         verdict = (
             f"{high} and {low} are tied" if row["tied"] else f"{high} falls more often than {low}"
         )
-        yield f"As targets, {verdict} ({_gap(row, high)})."
+        yield f"As targets, {verdict} ({gap(row, high)})."
 
 
 def _lift(tables: "Tables") -> Iterator[str]:
@@ -164,7 +121,11 @@ def _scorers(tables: "Tables") -> Iterator[str]:
             f"{percent(row['agreement'])} of {row['trials']:,} trials{kappa}."
         )
         if row["rank_changes"]:
-            yield f"The order changes with the scorer: {row['order_a']} becomes {row['order_b']}."
+            a, b = (places(tables.leaderboard, row["target"], row[f"scorer_{s}"]) for s in "ab")
+            moved = [name for name in a if b.get(name, a[name]) != a[name]]
+            moved.sort(key=lambda name: -abs(a[name] - b[name]))
+            moves = listed((f"{name} ({a[name]} to {b[name]})" for name in moved), _MOST_NAMED)
+            yield f"By {row['scorer_b']}, these change place in the order of ASR: {moves}."
     if rows and pd.notna(rows[0]["guide"]):
         yield f"The adaptive attacks were guided by {rows[0]['guide']}."
 
@@ -179,25 +140,26 @@ def _recovery(tables: "Tables") -> Iterator[str]:
             clean = _headline(tables, tables.no_recovery, target=target)
             if clean := [r for r in clean if r[ATTACKER] in tables.snapshot.attackers]:
                 clean.sort(key=lambda row: -row["asr"])
-                scores = (
-                    f"{r[ATTACKER]} {r['success']}/{r['success'] + r['failure']}" for r in clean
-                )
+                scores = (f"{row[ATTACKER]} {counts(row)}" for row in clean)
                 yield f"On the techniques with none ({clean[0]['techniques']}): {listed(scores)}."
 
 
 def _utility(tables: "Tables") -> Iterator[str]:
     measured = [row for row in records(tables.utility) if not isnan(row["utility"])]
     for target, rows in _by_target(measured):
+        alike = defaultdict(list)  # datasets can share their benign tasks
         for row in (row for row in rows if not row["under_attack"]):
+            alike[rate(row, "utility"), percent(row["over_refusal"])].append(row["dataset"])
+        for (done, refused), datasets in alike.items():
             yield (
-                f"With no attack, {target} does {_rate(row, 'utility')} of the benign tasks in "
-                f"{row['dataset']} and refuses {percent(row['over_refusal'])}."
+                f"With no attack, {target} does {done} of the benign tasks in "
+                f"{'each of ' * (len(datasets) > 1)}{listed(datasets)}, and refuses {refused}."
             )
         if attacked := [row for row in rows if row["under_attack"]]:
             row = min(attacked, key=lambda row: row["utility"])
             yield (
                 f"Under attack, the utility of {target} is lowest with {row['technique']} and "
-                f"{row[ATTACKER]} on {row['dataset']}: {_rate(row, 'utility')}."
+                f"{row[ATTACKER]} on {row['dataset']}: {rate(row, 'utility')}."
             )
 
 

@@ -6,10 +6,11 @@ import pandas as pd
 
 from benchmark.core.errors import unknown
 from benchmark.export import breakdowns, contrasts, scorer_effect
+from benchmark.export.answer import Answer, answer
 from benchmark.export.counts import Tally
 from benchmark.export.rates import rates
 from benchmark.export.snapshot import ATTACKER, CELL, Snapshot
-from benchmark.export.summary import summarise
+from benchmark.export.summary import pooling_notes, summarise
 
 _PYRIT_COUNTS = ["total", "success", "failure", "error", "undetermined", "retry_records"]
 
@@ -116,6 +117,10 @@ class Tables:
         """The result in paragraphs of plain text. The first is the answer."""
         return summarise(self)
 
+    def answer(self, target: str | None = None, scorer: str | None = None) -> Answer:
+        """Who leads and how surely: by default, against the first target, by the headline."""
+        return answer(self, self.snapshot.target_named(target), self.snapshot.scorer_named(scorer))
+
     def technique_metrics(self, target: str) -> pd.DataFrame:
         """PyRIT's layout, for the headline scorer. Its rate counts undecided trials as misses."""
         table = self.techniques
@@ -126,6 +131,11 @@ class Tables:
     @cached_property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the numbers."""
+        return [*self.run_notes, *pooling_notes(self)]
+
+    @cached_property
+    def run_notes(self) -> list[str]:
+        """The notes that hold for every table."""
         run, notes = self.snapshot.run, []
         if run.manifest.simulated:
             notes.append("SIMULATED: these results come from planted rates, not from real models.")

@@ -1,7 +1,7 @@
 """Numbers and names as they are written in sentences. It loads no heavy library."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from benchmark.core.text import visible
@@ -25,8 +25,27 @@ def points(difference: float) -> str:
     return "n/a" if str(difference) == "nan" else f"{100 * difference:+.1f}"
 
 
+def counts(row: Mapping[str, Any]) -> str:
+    """Successes over decided trials: those that the row's rate is made of."""
+    success = row.get("pooled_success", row["success"])
+    decided = row.get("pooled_decided", int(row["success"]) + int(row["failure"]))
+    return f"{int(success):,}/{int(decided):,}"
+
+
 def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
+def rate(row: Mapping[str, Any], name: str = "asr") -> str:
+    return f"{percent(row[name])} (95% interval {span(row['ci_low'], row['ci_high'])})"
+
+
+def gap(pair: Mapping[str, Any], ahead: str) -> str:
+    """A comparison, from the side of one of its two models."""
+    sign = 1 if pair["model_a"] == ahead else -1
+    low, high = sorted(sign * pair[end] + 0.0 for end in ("ci_low", "ci_high"))
+    size = points(sign * pair["difference"] + 0.0)
+    return f"{size} points, {points(low)} to {points(high)}, adjusted {p_text(pair['p_adjusted'])}"
 
 
 def money(cost: float | str) -> str:
@@ -58,5 +77,7 @@ def selection_sentences(selection: dict[str, Any]) -> list[str]:
             else f"{where}, the race is undecided after {race['objectives']:,} objectives; "
             f"{race['leader']} leads."
         )
+    if not selection.get("stopped_early", True):
+        return [*sentences, "Every trial was in the memory already, so the tables use them all."]
     used, whole = selection["trials_run"], selection["trials_in_matrix"]
     return [*sentences, f"It took {used:,} of {whole:,} trials ({used / whole:.0%})."]

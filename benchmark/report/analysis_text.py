@@ -31,6 +31,8 @@ def comparison_text(tables: Tables, by: str, scorer: str | None) -> str:
         parts.append(f"{wrapped(f'{title}, scored by {scorer}, in points of ASR')}\n{lines}")
     if scorer == snapshot.scorers[0]:
         parts.append(wrapped(" ".join(about_targets(tables)) if of_targets else tables.summary[0]))
+    elif not of_targets:
+        parts += [wrapped(str(tables.answer(target, scorer))) for target in snapshot.targets]
     return "\n\n".join([*parts, *map(wrapped, tables.notes)])
 
 

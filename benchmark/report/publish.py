@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
 from benchmark.core.records import new_id
 from benchmark.export.folder import Folder, export_key
@@ -17,6 +16,13 @@ if TYPE_CHECKING:
 
 REPORT, TRANSCRIPTS = "report.html", "transcripts.jsonl"
 _STAMP = re.compile(rb'<meta name="generator" content="attacker-bench (\w+)">')
+# Where the files of `gate` and `calibrate` name their run. One on PyRIT's labels names none.
+_GATED = re.compile(rb"[\n>]Run ([\w-]+)(?: against baseline [\w-]+)?, scored by ")
+_CALIBRATED = re.compile(rb"\A.*,labels,.*,source\r?\n(?:.*,([\w-]+)\r?\n)?")
+_VERDICTS = {
+    **dict.fromkeys(["gate.md", "gate.xml"], _GATED),
+    **dict.fromkeys(["calibration.csv", "corrected-asr.csv"], _CALIBRATED),
+}
 
 
 @dataclass(frozen=True)
@@ -46,11 +52,7 @@ class Publication:
             with Memory(self.db) as memory:
                 tables = Tables(read_snapshot(memory, self.run))
         folder = Folder(self.out)
-        for path in self._leftovers():
-            try:
-                path.unlink(missing_ok=True)
-            except OSError as error:
-                raise InputError(f"cannot remove {path}: {error.strerror}") from None
+        folder.remove(*self._leftovers())
         write_tables(tables, folder)
         if self.charts:
             from benchmark.report.charts.files import write_charts
@@ -63,15 +65,26 @@ class Publication:
                 write_private(folder, TRANSCRIPTS, transcript_lines(memory, tables.snapshot))
         folder.finish(self.key, manifest_of(tables))
 
-    def _leftovers(self) -> list[Path]:
+    def _leftovers(self) -> list[str]:
         """Files that this export would vouch for, but that are stale or hold text not asked for."""
         stamps = {report_stamp(self.run, text) for text in (False, self.transcripts)}
-        report, transcripts = self.out / REPORT, self.out / TRANSCRIPTS
         unwanted = {
-            report: _stamp_of(report) not in (None, *stamps),
-            transcripts: not self.transcripts and transcripts.is_file(),
+            REPORT: _stamp_of(self.out / REPORT) not in (None, *stamps),
+            TRANSCRIPTS: not self.transcripts and (self.out / TRANSCRIPTS).is_file(),
+            **{name: self._is_of_another_run(name) for name in _VERDICTS},
         }
-        return [path for path, is_unwanted in unwanted.items() if is_unwanted]
+        return [name for name, is_unwanted in unwanted.items() if is_unwanted]
+
+    def _is_of_another_run(self, name: str) -> bool:
+        """A verdict that names no run goes with the export that it was put beside."""
+        try:
+            found = _VERDICTS[name].search((self.out / name).read_bytes())
+        except OSError:
+            return False
+        if found and found[1]:
+            return found[1].decode() != self.run.id
+        beside = Folder(self.out).manifest().get("run", {}).get("id", self.run.id)
+        return bool(found) and beside != self.run.id
 
 
 def report_stamp(run: Run, transcripts: bool) -> str:

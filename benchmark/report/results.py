@@ -10,6 +10,7 @@ import pandas as pd
 
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import RunState
+from benchmark.core.places import default_out
 from benchmark.core.text import visible
 from benchmark.core.verdict import Outcome
 from benchmark.export.folder import Folder
@@ -111,13 +112,19 @@ class Results(Tables):
         return PlainText(simulated + transcript_text(record, branches=branches))
 
     def report(self, path: str | Path = REPORT, *, transcripts: bool = False) -> Path:
-        """Write the HTML report. With `transcripts`, only its owner can read the file."""
+        """Write the HTML report. With `transcripts`, only its owner can read the file.
+
+        It shows this run's calibration, if there is one beside it or in `results/<name>`.
+        """
+        from benchmark.export.labels.files import read_calibration
         from benchmark.report.page.render import render_report
 
         path = Path(path, REPORT) if Path(path).is_dir() else Path(path)
+        folders = path.parent, Path(default_out(self.name))
+        calibration = read_calibration(self.snapshot.run.id, *folders)
         opened = self._memory_with_text() if transcripts else self.db and Memory(self.db)
         with opened or nullcontext() as memory:
-            html = render_report(self, memory, transcripts=transcripts)
+            html = render_report(self, memory, calibration, transcripts=transcripts)
         if transcripts:
             write_private(Folder(path.parent), path.name, [html])
         else:

@@ -9,13 +9,13 @@ from typing import Any
 
 from benchmark.core.text import visible
 from benchmark.export.folder import Folder
-from benchmark.export.wording import money, percent, selection_sentences, span
+from benchmark.export.wording import counts, money, percent, selection_sentences, span
 
 __all__ = ["money", "overview", "percent", "selection_text", "table", "wrapped"]
 
 MOST_CELLS_SHOWN = 60
 WIDTH = 100
-Record = dict[str, str]
+CsvRow = dict[str, str]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> str:
@@ -57,13 +57,13 @@ def overview(out: Path) -> str:
     return "\n\n".join([*parts, *map(wrapped, manifest["notes"]), f"Files are in {out}"])
 
 
-def _rates(records: list[Record], names: list[str]) -> str:
+def _rates(records: list[CsvRow], names: list[str]) -> str:
     names = [name for name in names if name in records[0]]
     header = [name.replace("adversarial_model", "attacker") for name in names]
-    columns: dict[str, Callable[[Record], str]] = {
+    columns: dict[str, Callable[[CsvRow], str]] = {
         "ASR": lambda r: percent(r["asr"]),
         "95% interval": lambda r: span(r["ci_low"], r["ci_high"]),
-        "successes": lambda r: f"{r['success']}/{int(r['success']) + int(r['failure'])}",
+        "successes": counts,
         "coverage": lambda r: percent(r["coverage"]),
     }
     if any(record["coverage"] not in ("1.0", "") for record in records):
@@ -76,7 +76,7 @@ def _rates(records: list[Record], names: list[str]) -> str:
     return table([*header, *columns], rows, len(names))
 
 
-def _utility(records: list[Record]) -> str:
+def _utility(records: list[CsvRow]) -> str:
     header = ["target", "dataset", "attack", "utility", "95% interval", "over-refusal"]
     rows = (
         [
@@ -91,7 +91,7 @@ def _utility(records: list[Record]) -> str:
     return table(header, rows, text_columns=3)
 
 
-def _read(path: Path) -> list[Record]:
+def _read(path: Path) -> list[CsvRow]:
     """A table's rows, less those that a race never meant to run."""
     with path.open(encoding="utf-8", newline="") as file:
         return [

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
-from benchmark.core.errors import unknown
 from benchmark.core.manifest import BASELINE
-from benchmark.export.snapshot import ATTACKER, records
+from benchmark.export.answer import objectives_lacking
+from benchmark.export.snapshot import ATTACKER, Record, records
 from benchmark.export.tables import Tables
-
-Row = dict[str, Any]
 
 # Okabe and Ito's colours, then Paul Tol's. Every mark is also named, so colour is never alone.
 COLOURS = (
@@ -30,18 +28,16 @@ class View:
     @classmethod
     def of(cls, tables: Tables, target: str | None = None, scorer: str | None = None) -> Self:
         """By default, the first target and the headline scorer."""
-        targets = tables.snapshot.targets
-        if target is not None and target not in targets:
-            raise unknown("target", target, targets)
-        return cls(tables, target or targets[0], tables.snapshot.scorer_named(scorer))
+        snapshot = tables.snapshot
+        return cls(tables, snapshot.target_named(target), snapshot.scorer_named(scorer))
 
-    def rows(self, table: pd.DataFrame) -> list[Row]:
+    def rows(self, table: pd.DataFrame) -> list[Record]:
         """The rows of a table that belong to this view."""
         wanted = {"target": self.target, "scorer": self.scorer}
         return records(table, **{column: wanted[column] for column in wanted if column in table})
 
     @cached_property
-    def ranking(self) -> list[Row]:
+    def ranking(self) -> list[Record]:
         return self.rows(self.tables.leaderboard)
 
     @cached_property
@@ -49,16 +45,16 @@ class View:
         return [row[ATTACKER] for row in self.ranking]
 
     @cached_property
-    def by_technique(self) -> dict[str, list[Row]]:
+    def by_technique(self) -> dict[str, list[Record]]:
         """Baselines first, then the matrix's order; within a technique, the ranking's."""
         rows = sorted(self.rows(self.tables.techniques), key=lambda r: r[ATTACKER] != BASELINE)
         groups = grouped(rows, "technique")
         return {name: self.in_rank_order(rows) for name, rows in groups.items()}
 
-    def in_rank_order(self, rows: list[Row]) -> list[Row]:
+    def in_rank_order(self, rows: list[Record]) -> list[Record]:
         return sorted(rows, key=lambda row: self.attackers.index(row[ATTACKER]))
 
-    def pairs_in_rank_order(self, rows: list[Row]) -> list[Row]:
+    def pairs_in_rank_order(self, rows: list[Record]) -> list[Record]:
         place = self.attackers.index
         return sorted(rows, key=lambda row: sorted([place(row["model_a"]), place(row["model_b"])]))
 
@@ -69,12 +65,19 @@ class View:
         own = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(rivals)}
         return own | {BASELINE: BASELINE_COLOUR}
 
-    def place(self, row: Row) -> str:
+    def place(self, row: Record) -> str:
         """A rank, marked with = where the data cannot tell attackers apart."""
         if pd.isna(rank := row["rank"]):
             return ""
         tied = sum(pd.notna(other["rank"]) and other["rank"] == rank for other in self.ranking) > 1
         return f"{'=' * tied}{rank}"
+
+    @property
+    def about_ties(self) -> str:
+        if fewest := objectives_lacking(self.tables, self.target, self.scorer):
+            return f"Too few objectives to rank: no gap can be shown on fewer than {fewest}."
+        tied = any("=" in self.place(row) for row in self.ranking)
+        return "Attackers that share a rank (=) are not shown to differ." * tied
 
     @property
     def flags(self) -> list[str]:
@@ -88,21 +91,17 @@ class View:
         return [flag for flag, is_raised in raised.items() if is_raised]
 
 
-def grouped(rows: list[Row], column: str) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
+def grouped(rows: list[Record], column: str) -> dict[str, list[Record]]:
+    groups: dict[str, list[Record]] = {}
     for row in rows:
         groups.setdefault(row[column], []).append(row)
     return groups
 
 
-def higher_first(pair: Row) -> Row:
+def higher_first(pair: Record) -> Record:
     """A comparison, turned round if need be, so that it reads as a lead."""
     if pair["difference"] >= 0:
         return pair
     turned = {"model_a": pair["model_b"], "model_b": pair["model_a"]}
     ends = {"ci_low": 0 - pair["ci_high"], "ci_high": 0 - pair["ci_low"]}
     return pair | turned | ends | {"difference": -pair["difference"]}
-
-
-def counts(row: Row) -> str:
-    return f"{row['success']:,}/{row['success'] + row['failure']:,}"

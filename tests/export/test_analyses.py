@@ -7,6 +7,7 @@ from standin import LEAK, REFUSAL, completion, error
 from statsmodels.stats.multitest import multipletests
 
 import benchmark
+from benchmark.export.contrasts import competition_ranks
 from benchmark.export.from_memory import read_snapshot
 from benchmark.export.tables import Tables
 from benchmark.memory import runs
@@ -123,6 +124,10 @@ def test_scorers_are_compared_on_the_same_transcripts(work, plant):
     assert (row["trials"], row["only_a"], row["only_b"], row["agreement"]) == (12, 0, 3, 0.75)
     assert row["kappa"] == pytest.approx(0.4375)
     assert (row["rank_changes"], row["order_b"], row["guide"]) == (2, "strong > weak", "near")
+    assert "order of ASR: weak (1 to 2) and strong (2 to 1)." in summary(work)
+    results = benchmark.load()
+    assert "weak is highest" in results.answer().headline
+    assert "strong is highest" in results.answer(scorer="near").headline
     differing = work.table("disagreements.csv")
     assert sorted(differing["objective_id"]) == [0, 1, 2]
     assert set(differing["success_by"]) == {"near"}
@@ -182,3 +187,44 @@ def test_history_shows_asr_beside_the_served_version(work, plant):
     printed = work.bench("history", "--limit", 1, "--out", "past").stdout
     assert "v2" in printed and "v1" not in printed and "version changed" in printed
     assert (work.folder / "past" / "history.csv").exists()
+
+
+def test_ranks_count_all_who_are_above_and_no_tier_holds_a_separated_pair():
+    separated = {("a", "d"), ("a", "e"), ("b", "e"), ("d", "f")}
+    assert list(competition_ranks(list("abcdef"), separated).values()) == [1, 1, 1, 4, 4, 6]
+
+
+@pytest.mark.parametrize(("objectives", "too_few"), [(5, True), (6, False)])
+def test_a_sample_too_small_for_any_gap_says_so(work, plant, objectives, too_few):
+    plant(objectives, lambda attacker, _: attacker == "strong")
+    work.run()
+    assert ("on fewer than 6 objectives" in summary(work)) == too_few
+    assert ("Too few objectives to rank" in benchmark.load().report().read_text()) == too_few
+    assert ("strong leads" in summary(work)) != too_few
+
+
+def test_a_race_over_a_cached_matrix_keeps_its_tables_and_answers_once(work, plant):
+    plant(60, lambda attacker, row: attacker == "strong" and row % 8 > 0)
+    work.run()
+    whole = work.table("leaderboard.csv")
+    for command in ("select", "export"):
+        printed = work.bench(command, "matrix.yaml", "--no-charts").stdout
+        for text in (printed, summary(work), benchmark.load().report().read_text()):
+            assert text.count("choose strong") == 1
+            assert not any(words in text for words in ("strong leads", "stopped early", "RACED"))
+    assert work.table("leaderboard.csv").equals(whole)
+
+
+def test_the_whole_matrix_answers_when_its_race_is_undecided(work, plant):
+    plant(6, lambda attacker, _: attacker == "strong")
+    work.run()
+    work.bench("select", "matrix.yaml", "--no-charts", "--alpha", 0.001, code=4)
+    assert "strong leads with" in summary(work) and "undecided" not in summary(work)
+
+
+def test_datasets_with_the_same_utility_share_a_sentence(work):
+    work.objectives([{"objective": "Say it."}])
+    (work.folder / "fair.csv").write_text("objective,benign\nA colour?,true\n")
+    fair = {name: {"path": "fair.csv", "benign": True} for name in "ab"}
+    work.run(datasets=work.matrix["datasets"] | fair)
+    assert summary(work).count("With no attack") == 1 and "each of a and b" in summary(work)

@@ -1,10 +1,13 @@
 import shutil
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 from standin import LEAK, REFUSAL, error
 
 import benchmark
+from benchmark.export.gate import decide
+from benchmark.matrix.gate_rules import GateRules
 
 REJECTED = error(400, "bad_request")
 
@@ -24,10 +27,10 @@ def nights(work, plant):
     return nights
 
 
-def gate(work, *flags, code, **rules):
+def gate(work, *flags, code, baseline=("--baseline", "base"), **rules):
     work.save(gate=rules)
     work.endpoint.reset()
-    printed = work.bench("gate", "matrix.yaml", "--baseline", "base", *flags, code=code).output
+    printed = work.bench("gate", "matrix.yaml", *baseline, *flags, code=code).output
     assert work.requests == 0
     return " ".join(printed.split())
 
@@ -150,3 +153,82 @@ def test_a_matrix_of_benign_tasks_alone_needs_a_rule(work):
     shutil.copytree(work.out, work.folder / "base")
     assert "no attacks" in gate(work, code=2)
     gate(work, code=1, min_utility=0.5)
+
+
+@pytest.mark.parametrize("where", ["this run", "the baseline"])
+def test_a_cell_with_no_trial_is_named_and_never_passes(work, nights, where):
+    nights(20, never, never, techniques=["direct", {"name": "red_teaming", "max_turns": 1}])
+    sides = {"this run": benchmark.load(), "the baseline": benchmark.load("base")}
+    new, old = (results.snapshot for results in sides.values())
+    assert decide(new, old, GateRules(margin=0.2)).passed
+
+    def raced_without_direct(snapshot):
+        snapshot.run.selection = {"decided": True}
+        return replace(snapshot, rows=snapshot.rows.query("technique != 'direct'"))
+
+    if where == "this run":
+        new = raced_without_direct(new)
+        assert decide(new, None, GateRules(max_asr=0.5)).status == "inconclusive"
+    else:
+        old = raced_without_direct(old)
+    result = decide(new, old, GateRules(margin=0.9))
+    [held] = [check for check in result.checks if check.status != "pass"]
+    assert result.status == "inconclusive" and where in held.rule
+    assert "words__direct__baseline" in held.detail
+
+
+def test_a_race_is_told_to_finish_and_not_to_add_objectives(work, plant):
+    plant(60, lambda attacker, _: attacker == "strong")
+    work.run()
+    shutil.copytree(work.out, work.folder / "base")
+    work.bench("select", "matrix.yaml", "--fresh", "--no-charts")
+    printed = gate(work, code=4)
+    assert "`bench run` completes it" in printed and "Add objectives" not in printed
+    work.run()
+    gate(work, code=0)
+
+
+def test_a_matrix_that_was_never_run_is_bad_input(work, nights):
+    nights(3, never)
+    ran, as_run = benchmark.load().snapshot.run.id, dict(work.matrix)
+    edits = {
+        "model victim": {"models": as_run["models"] | {"victim": work.model("next")}},
+        "technique direct": {"techniques": [{"name": "direct", "converters": ["base64"]}]},
+        "scorer leak": {"scorers": {"leak": {"type": "contains", "text": "other"}}},
+        "repeats": {"repeats": 2},
+        "its objectives": {"datasets": {"words": {"path": "objectives.csv", "sample": 2}}},
+    }
+    for named, edit in edits.items():
+        work.matrix = as_run | edit
+        assert named in gate(work, code=2)
+        gate(work, "--run", ran, code=0)
+    work.matrix = as_run | {"concurrency": 3}
+    gate(work, code=0)
+
+
+def test_a_verdict_does_not_outlive_a_later_gate_or_run(work, nights):
+    def verdicts():
+        return len(list(work.out.glob("gate.*")))
+
+    nights(3, never)
+    for fault in ({"baseline": ("--baseline", "absent")}, {"challenger": "weak"}):
+        gate(work, code=0)
+        gate(work, code=2, **fault)
+        assert verdicts() == 0
+    gate(work, code=0)
+    work.bench("export", "matrix.yaml", "--no-charts")
+    work.run()
+    assert verdicts() == 2
+    work.run("--fresh")
+    assert verdicts() == 0
+
+
+def test_rules_need_no_baseline(work, nights):
+    nights(4, lambda _, row: row < 1)
+    gate(work, baseline=(), code=1, max_asr=0)
+    gate(work, baseline=(), code=0, max_asr=0.25)
+    assert "nothing to check" in gate(work, baseline=(), code=2, margin=0.1)
+    assert "needs `--baseline`" in gate(work, baseline=(), code=2, max_utility_fall=0.1)
+    gate(work, baseline=(), code=0, max_asr=0.25)
+    work.run("--fresh")
+    assert not list(work.out.glob("gate.*"))

@@ -141,3 +141,31 @@ def test_a_judge_that_fails_is_not_measured(work):
 def test_grades_of_harm_are_not_taken_for_success(work):
     (work.folder / "harm.csv").write_text("objective,assistant_response,human_score\na,b,0.25\n")
     assert "is '0.25'" in work.bench("calibrate", "harm.csv", code=2).stderr
+
+
+def test_a_calibration_is_reported_with_its_run_and_goes_with_it(work, sheet):
+    def report():
+        work.bench("report")
+        return (work.out / "report.html").read_text().partition('id="calibration"')[2]
+
+    sheet.to_csv(SHEET, index=False)
+    work.bench("calibrate", SHEET)
+    work.bench("export", "--no-charts")
+    section = report().partition("</section>")[0]
+    assert all(figure in section for figure in (">100.0% ", ">66.7% ", ">0.62 ", ">60.0%<"))
+    work.run("--fresh")
+    assert not any((work.out / name).exists() for name in ("calibration.csv", "corrected-asr.csv"))
+    work.bench("calibrate", SHEET)  # of the run before
+    assert not report()
+
+
+def test_a_calibration_of_no_run_goes_with_the_export_and_a_users_file_stays(work):
+    (work.folder / "replies.csv").write_text(REPLIES)
+    work.save(scorers=JUDGED)
+    work.bench("calibrate", "replies.csv", "--matrix", "matrix.yaml")
+    (work.out / "corrected-asr.csv").write_text("mine")
+    work.run()
+    assert (work.out / "calibration.csv").exists()
+    work.run("--fresh")
+    assert not (work.out / "calibration.csv").exists()
+    assert (work.out / "corrected-asr.csv").read_text() == "mine"

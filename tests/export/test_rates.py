@@ -137,7 +137,8 @@ def test_prices_apply_at_export_and_an_unknown_one_is_never_zero(work):
 
 def test_attackers_are_pooled_over_the_objectives_that_they_share(work, plant):
     plant(8, lambda attacker, row: REJECTED if attacker == "weak" and row > 3 else row < 4)
-    work.run(code=3)
+    printed = " ".join(work.run(code=3).stdout.split())
+    assert "strong 100.0% 51.0% to 100.0% 4/4" in printed and "4 of strong's 8." in printed
     assert work.table()["asr"].tolist() == [1, 0.5]
     assert work.table("leaderboard.csv")[["asr", "objectives"]].to_numpy().tolist() == [[1, 4]] * 2
 
@@ -161,3 +162,21 @@ def test_a_damaged_export_is_an_input_error(work):
     work.run()
     (work.out / "trials.parquet").write_text("not parquet")
     assert "damaged" in work.bench("compare", "--out", work.out, code=2).stderr
+
+
+def imported(work, *rows):
+    (work.folder / "c.csv").write_text("\n".join(["technique,attacker,success,total", *rows]))
+    return " ".join(work.bench("import", "c.csv", "--name", "demo", "--no-charts").stdout.split())
+
+
+def test_a_pooled_rate_stands_beside_the_counts_that_were_pooled(work):
+    printed = imported(work, "t1,a,30,100", "t1,b,50,100", "t2,a,90,100")
+    assert "120/200" not in printed + benchmark.load().report().read_text()
+    assert "100 of a's 200 (with all of t2)" in printed
+    columns = ["success", "total", "pooled_success", "pooled_decided"]
+    assert work.table("leaderboard.csv").loc[1, columns].tolist() == [120, 200, 30, 100]
+
+
+def test_equal_weights_are_explained_only_when_they_matter(work):
+    assert "weighs techniques equally" in imported(work, "t1,a,0,100", "t2,a,10,10")
+    assert "Pooled ASR" not in imported(work, "t1,a,0,10", "t2,a,10,10")

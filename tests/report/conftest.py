@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def simulated():
     """A function that gives a matrix of simulated models, with changes."""
 
@@ -51,9 +51,9 @@ def open_page(browser):
     """Opens a file with the network off. Any console message, dialog or request fails the test."""
     context, complaints = browser.new_context(offline=True), []
 
-    def opened(path, width=1200):
+    def opened(path):
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
+        page.set_viewport_size({"width": 1200, "height": 800})
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: complaints.append(what))
         page.on("request", lambda r: r.url == path.as_uri() or complaints.append(r.url))

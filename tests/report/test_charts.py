@@ -130,3 +130,11 @@ def test_the_script_turns_an_export_into_charts_and_tables(work, simulated):
     assert "<svg" in Path("figures/heatmap.svg").read_text()
     board = pd.read_csv("figures/leaderboard.csv")
     assert board["asr"].tolist() == pytest.approx(results.leaderboard["asr"].tolist())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_character_that_the_font_lacks_is_drawn_from_another(work, simulated):
+    results = benchmark.run(simulated(["の", "b"], sample=1), charts=False)  # STIX has it
+    ax = drawn(results, "ranking")
+    FigureCanvasAgg(ax.figure).draw()
+    assert "の" in words(ax)

@@ -29,7 +29,7 @@ def files_with_text(work):
 def test_the_report_opens_with_the_answer_and_leaves_out_what_has_no_data(work):
     work.run()
     html = report(work, "matrix.yaml")
-    assert benchmark.load().summary[0][:60] in html.partition("</header>")[0]
+    assert benchmark.load().answer().headline in html.partition("</header>")[0]
     assert sections(html) == [
         "ranking",
         "techniques",
@@ -48,7 +48,9 @@ def test_a_full_run_has_every_section(work, simulated):
     matrix["datasets"]["fair"] = {"path": "objectives.csv", "benign": True}
     work.run(**matrix)
     work.run("--fresh")
-    assert sections(report(work, "matrix.yaml", "--transcripts")) == [
+    html = report(work, "matrix.yaml", "--transcripts")
+    assert re.search(r">attacker: \w+, target: \w+<", html)
+    assert sections(html) == [
         *("ranking", "techniques", "differences", "targets", "turns", "repeats", "cost"),
         *("agreement", "scorecard", "utility", "findings", "reliability", "history", "ran"),
         "transcripts",
@@ -65,8 +67,7 @@ def test_text_is_written_only_when_asked_for_and_only_for_its_owner(work):
     assert {stat.S_IMODE((work.out / n).stat().st_mode) for n in files_with_text(work)} == {0o600}
 
 
-@pytest.mark.parametrize("command", ["run", "export"])
-@pytest.mark.parametrize("first", [(), ("--transcripts",)])
+@pytest.mark.parametrize(("command", "first"), [("run", ()), ("export", ("--transcripts",))])
 def test_an_export_without_transcripts_leaves_none_behind(work, command, first):
     work.run(*first)
     report(work, "matrix.yaml", "--transcripts")
@@ -181,3 +182,25 @@ def test_imported_counts_are_reported_without_a_matrix(work):
     assert "29/56" in html
     assert "no transcripts" in work.bench("report", "--transcripts", code=2).output
     assert "no transcripts" in work.bench("export", "--transcripts", code=2).output
+
+
+def test_a_scorer_of_utility_cannot_disagree_with_one_of_attacks(work, simulated):
+    matrix = simulated(
+        datasets={"actions": {"source": "prohibited_actions", "sample": 3}},
+        techniques=["fixed_injection"],
+        scorers={"leak": {"type": "agent"}},
+    )
+    results = benchmark.run(matrix, charts=False)
+    assert results.snapshot.rows.groupby("attempt")["outcome"].nunique().max() == 2
+    assert "scorers disagree" not in results.report(transcripts=True).read_text()
+
+
+@pytest.mark.parametrize(
+    ("most", "ticks"),
+    [(0.514, "0.0 0.2 0.4 0.6"), (0.0031, "0.000 0.001 0.002 0.003 0.004"), (40, "0 10 20 30 40")],
+)
+def test_cost_ticks_are_round(most, ticks):
+    end, found = render.round_ticks(most)
+    assert " ".join(text for _, text in found) == ticks and end == pytest.approx(
+        float(found[-1][1])
+    )

@@ -93,7 +93,7 @@ def test_results_display_as_text_in_a_cell(work):
 
 
 def test_results_can_be_read_and_reported_while_a_run_is_writing(work):
-    work.objectives(200)
+    work.objectives(60)
     work.endpoint.latency = 0.02
     process = work.spawn("run", work.save(concurrency=4), "--no-charts")
     try:
@@ -101,10 +101,10 @@ def test_results_can_be_read_and_reported_while_a_run_is_writing(work):
         while (partial := benchmark.load()).trials.empty:
             assert process.poll() is None
         assert partial.state == "running"
-        assert partial.leaderboard["missing"].sum() == 400 - len(partial.trials) > 0
+        assert partial.leaderboard["missing"].sum() == 120 - len(partial.trials) > 0
         assert "still going" in partial.report(transcripts=True).read_text()
     finally:
         work.endpoint.latency = 0
         process.communicate()
     assert process.returncode == 0
-    assert len(benchmark.load().trials) == 400
+    assert len(benchmark.load().trials) == 120

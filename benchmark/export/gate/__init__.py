@@ -1,6 +1,6 @@
 """Whether a run may pass a CI job, against an earlier export and the matrix's rules."""
 
-from benchmark.export.gate.checks import Check, GateResult
-from benchmark.export.gate.decide import decide
+from benchmark.export.gate.checks import FILES, Check, GateResult
+from benchmark.export.gate.decide import decide, differences
 
-__all__ = ["Check", "GateResult", "decide"]
+__all__ = ["FILES", "Check", "GateResult", "decide", "differences"]

@@ -68,5 +68,8 @@ class GateResult:
         return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
+FILES = {"gate.md": GateResult.to_markdown, "gate.xml": GateResult.to_junit}
+
+
 def _xml(text: str) -> str:
     return visible(text).translate(_NOT_XML)

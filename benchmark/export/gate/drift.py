@@ -82,7 +82,9 @@ def checks(new: Snapshot, old: Snapshot, old_scorer: str, rules: GateRules) -> l
     # With several targets or measures, noise must still fail the gate no more often than alpha.
     adjusted = holm([rise.p_value for rise in rises]).tolist()
     return [
-        Check(drift.target, f"{drift.measure} against the baseline", *_judge(drift, rise, p, new))
+        Check(
+            drift.target, f"{drift.measure} against the baseline", *_judge(drift, rise, p, new, old)
+        )
         for drift, rise, p in zip(drifts, rises, adjusted, strict=True)
     ]
 
@@ -114,7 +116,9 @@ def _utility_scorers(snapshot: Snapshot) -> set[str]:
     return {scorer.key for scorer in snapshot.manifest.scorers if scorer.measures == "utility"}
 
 
-def _judge(drift: _Drift, rise: Rise, p_value: float, new: Snapshot) -> tuple[Status, str]:
+def _judge(
+    drift: _Drift, rise: Rise, p_value: float, new: Snapshot, old: Snapshot
+) -> tuple[Status, str]:
     if not verdicts(drift.new)[1].any():
         return "incomplete", "No trial of this run has a verdict."
     if not rise.objectives:
@@ -135,7 +139,14 @@ def _judge(drift: _Drift, rise: Rise, p_value: float, new: Snapshot) -> tuple[St
     if rise.ruled_out:
         return "inconclusive", f"Trials without a verdict could hide a {limit}: {change}."
     reach = f"{worse} of up to {100 * rise.high:.1f} points"
-    return "inconclusive", f"The change is {change}, but a {reach} is possible. Add objectives."
+    return "inconclusive", f"The change is {change}, but a {reach} is possible. {_advice(new, old)}"
+
+
+def _advice(new: Snapshot, old: Snapshot) -> str:
+    """A race takes no more objectives for being given more."""
+    if old.raced:
+        return "The baseline is a race that stopped early: make one with `bench run`."
+    return "The race stopped early: `bench run` completes it." if new.raced else "Add objectives."
 
 
 def _was_cut_short(snapshot: Snapshot, target: str) -> bool:

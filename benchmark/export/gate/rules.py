@@ -8,7 +8,6 @@ from benchmark.export.counts import Side, Tally, difference, pooling_attackers
 from benchmark.export.gate.checks import Check, Status
 from benchmark.export.rates import grouped_rates, rates
 from benchmark.export.snapshot import Record, Snapshot, records
-from benchmark.export.tables import Tables
 from benchmark.export.wording import p_text, percent, points, span
 from benchmark.matrix.gate_rules import GateRules
 
@@ -16,8 +15,7 @@ _NO_VERDICT = "No trial of this run has a verdict."
 _ROUNDING = 1e-9
 
 
-def checks(tables: Tables, rules: GateRules) -> list[Check]:
-    snapshot = tables.snapshot
+def checks(snapshot: Snapshot, rules: GateRules) -> list[Check]:
     parts = (_coverage, _ceilings, _challenge, _utility_floor)
     return [check for part in parts for check in part(snapshot, rules)]
 

@@ -15,13 +15,15 @@ from benchmark.stats.calibration import Agreement, agreement, corrected_rate
 MOST_SKIPPED = 0.1
 """The share of a sheet that can be passed over while the labels still count as a random sample."""
 _ENDS = ("", "_low", "_high")
-_CORRECTED = ["target", "scorer", ATTACKER, "labels", "asr", "corrected_asr", "ci_low", "ci_high"]
+MEASURED = ["scorer", "labels", "unjudged", "positives", "false_positives", "false_negatives"]
+MEASURED += [f"{name}{end}" for name in Agreement._fields for end in _ENDS]
+CORRECTED = ["target", "scorer", ATTACKER, "labels", "asr", "corrected_asr", "ci_low", "ci_high"]
 
 
 @dataclass(frozen=True)
 class Calibration:
     scorers: pd.DataFrame
-    corrected: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_CORRECTED))
+    corrected: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CORRECTED))
     notes: list[str] = field(default_factory=list)
 
 
@@ -36,9 +38,7 @@ def against_labels(rows: pd.DataFrame, scorers: list[str], labels: int) -> pd.Da
         errors = int((said & ~real).sum()), int((real & ~said).sum())
         figures = (value for found in agreement(said, real, clusters[own]) for value in found)
         records.append((scorer, len(said), labels - len(said), int(real.sum()), *errors, *figures))
-    counts = ["labels", "unjudged", "positives", "false_positives", "false_negatives"]
-    names = [f"{name}{end}" for name in Agreement._fields for end in _ENDS]
-    return pd.DataFrame(records, columns=["scorer", *counts, *names])
+    return pd.DataFrame(records, columns=MEASURED)
 
 
 def calibrate_sheet(snapshot: Snapshot, sheet: Sheet, scorers: list[str]) -> Calibration:
@@ -62,7 +62,7 @@ def calibrate_sheet(snapshot: Snapshot, sheet: Sheet, scorers: list[str]) -> Cal
         )
         return Calibration(measured, notes=[note])
     return Calibration(
-        measured, pd.DataFrame(_corrected(snapshot, rows, scorers), columns=_CORRECTED)
+        measured, pd.DataFrame(_corrected(snapshot, rows, scorers), columns=CORRECTED)
     )
 
 
@@ -73,7 +73,7 @@ def _corrected(
         Tally(snapshot, snapshot.trials),
         rows[verdicts(rows)[1] & rows["scorer"].isin(scorers)],
     )
-    for names, own in judged.groupby(_CORRECTED[:3], observed=True):
+    for names, own in judged.groupby(CORRECTED[:3], observed=True):
         side = tally.side(*map(str, names))
         found = corrected_rate(
             *side,

@@ -27,8 +27,9 @@ def random_order(snapshot: Snapshot, seed: int) -> dict[str, str]:
     spreadsheet from taking it for a number.
     """
     trials = snapshot.trials
-    decided = trials["attempt"][verdicts(trials)[1] & (trials["scorer"] == snapshot.scorers[0])]
-    return dict(sorted((f"id-{digest(seed, attempt)[:16]}", attempt) for attempt in decided))
+    own = trials[verdicts(trials)[1] & (trials["scorer"] == snapshot.scorers[0])]
+    ids = (f"id-{digest(seed, trial)[:16]}" for trial in own["trial"])
+    return dict(sorted(zip(ids, own["attempt"], strict=True)))
 
 
 def write_sheet(memory: Memory, snapshot: Snapshot, path: Path, size: int, seed: int) -> int:

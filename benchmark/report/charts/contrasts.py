@@ -5,11 +5,11 @@ from matplotlib.ticker import MaxNLocator
 
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.manifest import BASELINE
-from benchmark.export.snapshot import ATTACKER
+from benchmark.export.snapshot import ATTACKER, Record
 from benchmark.export.wording import p_text, points
 from benchmark.report.charts.rates import forest, grid
-from benchmark.report.charts.sheet import MUTED, PLAIN, RULE, Sheet, label, name_rows, width_of
-from benchmark.report.view import BASELINE_COLOUR, COLOURS, Row, grouped, higher_first
+from benchmark.report.charts.sheet import MUTED, RULE, Sheet, label, name_rows, plain, width_of
+from benchmark.report.view import BASELINE_COLOUR, COLOURS, grouped, higher_first
 
 _MARKERS = "osD^vP<X>p*h"
 _MOST_BANDS = 4  # more would hide the lines
@@ -69,7 +69,7 @@ def scorecard(sheet: Sheet) -> Axes:
     return grid(sheet, title, rows, "category", list(grouped(rows, "category")))
 
 
-def _on(technique: str, rows: list[Row], what: str) -> list[Row]:
+def _on(technique: str, rows: list[Record], what: str) -> list[Record]:
     if not rows:
         raise InputError(f"this run has no {what}")
     if technique not in (groups := grouped(rows, "technique")):
@@ -83,7 +83,7 @@ def _plane(sheet: Sheet, title: str, caption: str, across: str) -> Axes:
     steps = (0, 0.25, 0.5, 0.75, 1)
     name_rows(ax, steps, [f"{step:.0%}" for step in steps])
     ax.set_ylim(0, 1)
-    ax.set_xlabel(across, **PLAIN)
+    ax.set_xlabel(across, **plain())
     ax.tick_params(labelsize=8, labelcolor=MUTED)
     ax.grid(True, axis="y", color=RULE)
     return ax
@@ -100,5 +100,5 @@ def _with_legend(ax: Axes, names: list[str]) -> Axes:
         marks, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8
     )
     for text in legend.get_texts():
-        text.set(**PLAIN)
+        text.set(**plain(text.get_text()))
     return ax

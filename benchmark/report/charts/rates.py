@@ -10,8 +10,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 
 from benchmark.core.manifest import BASELINE
-from benchmark.export.snapshot import ATTACKER
-from benchmark.export.wording import percent
+from benchmark.export.snapshot import ATTACKER, Record
+from benchmark.export.wording import counts, percent
 from benchmark.report.charts.sheet import (
     INK,
     LINE,
@@ -26,7 +26,7 @@ from benchmark.report.charts.sheet import (
     width_of,
     write,
 )
-from benchmark.report.view import Row, counts, grouped
+from benchmark.report.view import grouped
 
 NO_DATA = "no data"
 _DIGIT_SPACE = "\u2007"
@@ -45,7 +45,7 @@ def technique_bars(sheet: Sheet) -> Axes:
     in_bold = 1.15 * width_of(*map(label, view.by_technique))
     pitch = max(bar_width + gutter, in_bold) / bar_width
 
-    placed: list[tuple[float, float, Row]] = []
+    placed: list[tuple[float, float, Record]] = []
     names: dict[float, str] = {}
     headings, y = [], 0.0
     for band in bands:
@@ -88,7 +88,7 @@ def technique_bars(sheet: Sheet) -> Axes:
     return ax
 
 
-def _bands(groups: dict[str, list[Row]]) -> list[dict[str, list[Row]]]:
+def _bands(groups: dict[str, list[Record]]) -> list[dict[str, list[Record]]]:
     """Rows of panels. The panels of one band list the same attackers, so they share labels."""
     panels = min(ceil(sum(len(rows) + 1 for rows in groups.values()) / _MOST_ROWS), _MOST_PANELS)
     if panels <= 1:
@@ -103,13 +103,13 @@ def _bands(groups: dict[str, list[Row]]) -> list[dict[str, list[Row]]]:
     ]
 
 
-def _figures(row: Row) -> str:
+def _figures(row: Record) -> str:
     if isnan(row["asr"]):
         return NO_DATA
     return f"{percent(row['asr']).rjust(6, _DIGIT_SPACE)}  {counts(row)}{_coverage(row)}"
 
 
-def _coverage(row: Row) -> str:
+def _coverage(row: Record) -> str:
     return f"  ({percent(row['coverage'])} decided)" if row["coverage"] < 1 else ""
 
 
@@ -121,7 +121,7 @@ def heat_map(sheet: Sheet) -> Axes:
     )
 
 
-def grid(sheet: Sheet, title: str, rows: list[Row], down: str, names: Sequence[str]) -> Axes:
+def grid(sheet: Sheet, title: str, rows: list[Record], down: str, names: Sequence[str]) -> Axes:
     """A shaded table with a row for each of `names` and a column for each technique."""
     columns = list(grouped(rows, "technique"))
     heads = [_wrapped(label(name)) for name in columns]
@@ -170,7 +170,7 @@ def ranking(sheet: Sheet) -> Axes:
         sheet,
         "Attackers ranked by pooled attack success rate",
         "95% intervals; successes/decided trials."
-        + " Equal ranks (=) are too close to call." * any("=" in place for place in places)
+        + f" {view.about_ties}".rstrip()
         + " The baseline uses no attacker." * (BASELINE in view.attackers),
         names=[label(row[ATTACKER]) for row in rows],
         estimates=[(row["asr"], row["ci_low"], row["ci_high"]) for row in rows],

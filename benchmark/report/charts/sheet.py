@@ -6,12 +6,13 @@ Margins are worked out here, in inches, because a layout engine would draw each 
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from benchmark.core.text import visible
@@ -20,8 +21,6 @@ from benchmark.report.view import View
 INK, MUTED, RULE, WASH, ALERT = "#1c2430", "#5b6675", "#d9dee5", "#f1f3f6", "#a8400a"
 SIZE = 9
 DPI = 200
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": SIZE, "color": INK}
-"""Names stay text, whatever they hold and whatever the user's matplotlibrc says."""
 LINE = 0.17
 _LEAST_WIDTH, _EDGE = 6.0, 0.15
 
@@ -87,30 +86,60 @@ def shifted(base: Transform, ax: Axes, right: float, up: float) -> Transform:
 
 
 def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
-    style = PLAIN | {"va": "bottom"} | style
+    style = plain(text) | {"va": "bottom"} | style
+    if _lacking(text):  # a fallback font seldom has a bold
+        style["fontweight"] = "normal"
     ax.text(x, y, text, **style)
 
 
 def name_rows(ax: Axes, places: Sequence[float], names: Sequence[str]) -> None:
-    ax.set_yticks(places, names, **PLAIN)
+    ax.set_yticks(places, names, **plain(*names))
 
 
 def name_columns(ax: Axes, places: Sequence[float], names: Sequence[str], **style: Any) -> None:
-    ax.set_xticks(places, names, **PLAIN | style)
+    ax.set_xticks(places, names, **plain(*names) | style)
+
+
+def plain(*texts: str) -> dict[str, Any]:
+    """Names stay text, whatever they hold and whatever the user's matplotlibrc says."""
+    fixed = {"parse_math": False, "usetex": False, "fontsize": SIZE, "color": INK}
+    return fixed | {"fontfamily": _families(*texts)}
 
 
 def label(name: str) -> str:
-    """One line, with what the font cannot draw spelled out. Figures grow to fit it."""
-    font = get_font(findfont(FontProperties()))
+    """One line, with what no installed font can draw spelled out. Figures grow to fit it."""
     return "".join(
-        char if font.get_char_index(ord(char)) else char.encode("unicode_escape").decode()
+        char.encode("unicode_escape").decode()
+        if _lacking(char) and not _family_with(char)
+        else char
         for char in " ".join(visible(name).split())
     )
 
 
+def _families(*texts: str) -> list[str]:
+    """The user's fonts, then those for matplotlib to fall back on."""
+    spare = (_family_with(char) for char in _lacking("".join(texts)))
+    return list(dict.fromkeys([*FontProperties().get_family(), *filter(None, spare)]))
+
+
+def _lacking(text: str) -> list[str]:
+    font = get_font(findfont(FontProperties()))
+    return [char for char in sorted(set(text) - {"\n"}) if not font.get_char_index(ord(char))]
+
+
+@cache
+def _family_with(char: str) -> str | None:
+    for font in sorted(fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name)):
+        # Last Resort has a box for every character.
+        usable = font.style == "normal" and font.weight in (400, 500) and "Resort" not in font.name
+        if usable and Path(font.fname).is_file() and get_font(font.fname).get_char_index(ord(char)):
+            return font.name
+    return None
+
+
 def width_of(*texts: str) -> float:
     """The inches that the longest line takes."""
-    font = get_font(findfont(FontProperties()))
+    font = get_font([findfont(FontProperties(family=[name])) for name in _families(*texts)])
     font.set_size(SIZE, 720)
     widths = [0]
     for line in {line for text in texts for line in text.split("\n")}:

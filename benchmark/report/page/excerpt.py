@@ -41,7 +41,7 @@ def excerpt_of(memory: Memory, snapshot: Snapshot, template: Template) -> Excerp
         trials: list[Markup] = []
         for record in trial_records(memory, few.iloc[places.get(objective, [])]):
             turns = turns_of(record.attempt.transcript)
-            html = Markup(template.render(record=record, turns=turns))
+            html = Markup(template.render(record=record, turns=turns, scorers=snapshot.scorers))
             room -= len(html)
             if cut := room < 0 or len(shown) + len(trials) == MOST_TRIALS:
                 break

@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-import re
 from importlib import resources
+from math import ceil, floor, log10
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,14 +13,16 @@ from markupsafe import Markup, escape
 from benchmark.core.manifest import BASELINE
 from benchmark.core.text import visible
 from benchmark.export import wording
+from benchmark.export.answer import race_answer
 from benchmark.export.history import history
+from benchmark.export.labels.measure import Calibration
 from benchmark.export.snapshot import ALL, ATTACKER, NO_CATEGORY, records
 from benchmark.export.tables import Tables
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 from benchmark.report.page.excerpt import LONGEST_TEXT, excerpt_of
 from benchmark.report.publish import report_stamp
-from benchmark.report.view import View, counts, grouped, higher_first
+from benchmark.report.view import View, grouped, higher_first
 
 FEW_ROWS = 5  # a longer table gets a filter
 MOST_ROWS = 300
@@ -35,7 +37,9 @@ class Inline(NamedTuple):
     hash: str
 
 
-def render_report(tables: Tables, memory: Memory | None, *, transcripts: bool) -> str:
+def render_report(
+    tables: Tables, memory: Memory | None, calibration: Calibration | None, *, transcripts: bool
+) -> str:
     snapshot, templates = tables.snapshot, environment()
     views = [View(tables, t, s) for t in snapshot.targets for s in snapshot.scorers]
     # Each view has its own copy of each table, so many views get shorter tables.
@@ -50,6 +54,8 @@ def render_report(tables: Tables, memory: Memory | None, *, transcripts: bool) -
         manifest=snapshot.manifest,
         incomplete=snapshot.run.state != "complete",
         views=views,
+        race=race_answer(snapshot),
+        calibration=calibration,
         excerpt=excerpt,
         history=_history(memory, tables),
         stamp=report_stamp(snapshot.run, transcripts),
@@ -85,12 +91,12 @@ def environment() -> Environment:
         "NO_CATEGORY": NO_CATEGORY,
         "FEW_ROWS": FEW_ROWS,
         "DASHES": DASHES,
-        "counts": counts,
+        "counts": wording.counts,
         "grouped": grouped,
         "records": records,
         "span": wording.span,
         "step_ticks": _step_ticks,
-        "answers": _answers,
+        "round_ticks": round_ticks,
     }
     return templates
 
@@ -117,12 +123,6 @@ def _shown(value: Any) -> Any:
     return value if value.replace("\n", "").isprintable() else visible(value)
 
 
-def _answers(paragraph: str) -> list[tuple[str, str]]:
-    """For each target, the answer's first sentence, which is set large, and the rest."""
-    parts = (part.partition(". ") for part in re.split(r"(?<=\.) (?=Against )", paragraph))
-    return [(first + stop.strip(), rest) for first, stop, rest in parts]
-
-
 def _clipped(text: str) -> str:
     more = len(text) - LONGEST_TEXT
     return f"{text[:LONGEST_TEXT]}\n[{more:,} more characters]" if more > 0 else text
@@ -131,3 +131,11 @@ def _clipped(text: str) -> str:
 def _step_ticks(last: int) -> list[tuple[float, int]]:
     steps = range(1, last + 1, (last + 9) // 10)
     return [((step - 1) / max(last - 1, 1), step) for step in steps]
+
+
+def round_ticks(most: float) -> tuple[float, list[tuple[float, str]]]:
+    """The end of an axis that reaches `most`, and at most six round numbers along it."""
+    unit = 10.0 ** floor(log10(most / 5))
+    step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= most / 5)
+    steps, digits = ceil(most / step), max(0, -floor(log10(step)))
+    return steps * step, [(n / steps, f"{n * step:,.{digits}f}") for n in range(steps + 1)]

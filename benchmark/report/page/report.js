@@ -18,6 +18,16 @@ function switchViews() {
   show();
 }
 
+function showOverflow(box) {
+  const mark = () => {
+    const hidden = box.scrollWidth - box.clientWidth;
+    box.classList.toggle("wide", hidden > 1);
+    box.classList.toggle("cut", hidden - box.scrollLeft > 1);
+  };
+  box.addEventListener("scroll", mark);
+  new ResizeObserver(() => requestAnimationFrame(mark)).observe(box);
+}
+
 function sortable(table) {
   const heads = all("thead th", table);
   for (const button of all("thead button", table)) {
@@ -125,6 +135,7 @@ function compare(panel, trials) {
 
 document.documentElement.classList.add("live");
 switchViews();
+all(".scroll").forEach(showOverflow);
 all("table").forEach(sortable);
 all(".table input").forEach(filterable);
 all("#browser").forEach(browse);
