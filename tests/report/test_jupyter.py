@@ -1,5 +1,6 @@
 """The API and the notebooks, in a real kernel."""
 
+import re
 import shutil
 import time
 from pathlib import Path
@@ -60,10 +61,13 @@ def test_sync_and_async_runs_work_twice_and_can_be_interrupted_in_a_running_loop
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_is_stored_bare_and_runs(path, tmp_path):
+def test_a_notebook_is_stored_with_tidy_outputs_and_runs(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert not any(cell.outputs or cell.execution_count for cell in code)
-    shutil.copytree(FOLDER / "data", tmp_path / "data")
-    NotebookClient(notebook, timeout=120).execute(cwd=tmp_path)
     assert any("image/png" in output.get("data", {}) for cell in code for output in cell.outputs)
+    assert path.stat().st_size < 250_000
+    assert not re.search(r"\d{8}-\d{6}|\d{4}-\d\d-\d\dT|\W/(tmp|home)/", path.read_text())
+    shutil.copytree(FOLDER / "data", tmp_path / "data")
+    stored = [len(cell.outputs) > 0 for cell in code]
+    NotebookClient(notebook, timeout=120).execute(cwd=tmp_path)
+    assert [len(cell.outputs) > 0 for cell in code] == stored

@@ -1,0 +1,20 @@
+"""Run the notebooks and store their outputs, less what changes from one run to the next."""
+
+import re
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nbformat
+from nbclient import NotebookClient
+
+FOLDER = Path(__file__).parent
+RUN_ID = re.compile(r"run \d{8}-\d{6}-\w+(, | · )")
+
+for path in sorted(FOLDER.glob("*.ipynb")):
+    notebook = nbformat.read(path, as_version=4)
+    with TemporaryDirectory() as scratch:
+        shutil.copytree(FOLDER / "data", Path(scratch, "data"))
+        NotebookClient(notebook, record_timing=False).execute(cwd=scratch)
+    notebook.metadata.language_info = {"name": "python"}
+    path.write_text(RUN_ID.sub("", nbformat.writes(notebook)) + "\n", encoding="utf-8")
