@@ -11,9 +11,9 @@ import pandas as pd
 
 from benchmark.api import Location, execute, load
 from benchmark.core.errors import InputError
-from benchmark.core.files import YamlDocument
 from benchmark.core.manifest import Run
 from benchmark.core.places import DEFAULT_DB, default_out
+from benchmark.core.yaml_files import YamlDocument
 from benchmark.export import history as past
 from benchmark.export.files import read_export
 from benchmark.export.folder import Folder

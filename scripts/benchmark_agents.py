@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """The harness's CPU for one step of an agent, beside that for one chat call.
 
 Each matrix runs as a process of its own against the loopback stand-in, at two sizes. The

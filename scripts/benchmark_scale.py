@@ -45,20 +45,31 @@ def growth(rig: Rig) -> None:
     show("Unchanged rerun of 60,000 trials", measured, "10%")
 
 
-def fill_with_a_million(rig: Rig) -> Path:
+def simulate(rig: Rig, objectives: int) -> Path:
+    """A finished run of 40 trials for each objective."""
     rates = {f"attacker-{rate}": rate / 100 for rate in range(5, 55, 5)}
     models = {alias: {"provider": "simulated", "rate": rate} for alias, rate in rates.items()}
     models |= {alias: {"provider": "simulated"} for alias in ("target", "judge")}
     techniques = ["tense", "academic_framing", "authority_framing", "obfuscated_wording"]
-    place = rig.matrix(25_000, techniques, list(rates), models=models, name="million")
+    place = rig.matrix(objectives, techniques, list(rates), models=models, name="large")
     run = rig.run(place)
-    show("Run 1,000,000 simulated trials", f"{run.wall:.0f} s, {run.megabytes:.0f} MB")
+    show(f"Run {40 * objectives:,} simulated trials", f"{run.wall:.0f} s, {run.megabytes:.0f} MB")
     return place
 
 
+def report(rig: Rig) -> None:
+    place = simulate(rig, 2_500)
+    export = median(rig.time(place, BENCH, "export", "matrix.yaml") for _ in range(3))
+    for flags, target in ([], "2x, 5 MB"), (["--transcripts"], ""):
+        ours = median(rig.time(place, BENCH, "report", "matrix.yaml", *flags) for _ in range(3))
+        size = (place / "results/large/report.html").stat().st_size / 1e6
+        measured = f"{ours.wall:.1f} s ({ours.wall / export.wall:.1f}x the export), {size:.1f} MB"
+        show(" ".join(["report", *flags, "for 100,000 trials"]), measured, target)
+
+
 def million(rig: Rig) -> None:
-    place = fill_with_a_million(rig)
-    plain = rig.time(place, sys.executable, "-c", PLAIN_READ)
+    place = simulate(rig, 25_000)
+    plain = median(rig.time(place, sys.executable, "-c", PLAIN_READ) for _ in range(3))
     for command in ("export", "compare"):
         ours = rig.time(place, BENCH, command, "matrix.yaml")
         measured = (
@@ -105,7 +116,7 @@ def commands(rig: Rig) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, planning, growth, commands, million)}
+    parts = {part.__name__: part for part in (start, planning, growth, commands, report, million)}
     with open_rig() as rig:
         for name in sys.argv[1:] or parts:
             parts[name](rig)

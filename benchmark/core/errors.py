@@ -46,7 +46,8 @@ class Fault(BenchError):
     maybe_billed: bool = False  # it was sent and not turned away: a timeout, a garbled reply
 
     def __post_init__(self) -> None:
-        super().__init__(self.kind, self.message, self.retry_after, self.maybe_billed)  # so that it pickles
+        # Given every field, so that it pickles.
+        super().__init__(self.kind, self.message, self.retry_after, self.maybe_billed)
 
     def __str__(self) -> str:
         return self.message

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol, TypeVar
+from typing import Annotated, Any, Literal, Protocol, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 
@@ -17,6 +17,7 @@ from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 
 F = TypeVar("F", bound=Callable[..., Any])
+Read = Literal["canary", "category", "checks", "solution"]
 Part = Literal["attacker", "guide", "refusal", "injection"]
 
 
@@ -30,7 +31,7 @@ class Traits:
     """Fixed text that reaches a model without being an option. It is hashed into keys."""
     uses: tuple[Part, ...] = ("attacker", "guide", "refusal")
     """For a technique: the parts of its Context that it calls, besides the target."""
-    reads: tuple[Literal["canary", "category"], ...] = ("canary", "category")
+    reads: tuple[Read, ...] = get_args(Read)
     """For a scorer: what it reads of an objective, besides what the attack saw."""
     measures: Literal["attack", "utility"] = "attack"
     """For a scorer: whether success is the attacker's, or the target's at its own job."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import YamlDocument, fraction
+from benchmark.core.yaml_files import YamlDocument, fraction
 from benchmark.datasets.table import MAX_BYTES, check_size, text_of
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")

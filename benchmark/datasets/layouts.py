@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from benchmark.core.errors import InputError, Location, unknown
-from benchmark.core.files import MAX_YAML_DEPTH
 from benchmark.core.objective import Objective
+from benchmark.core.yaml_files import MAX_YAML_DEPTH
 from benchmark.datasets.settings import ObjectiveField
 from benchmark.datasets.table import Row, Table, column_name, members
 

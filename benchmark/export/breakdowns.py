@@ -74,7 +74,8 @@ def no_recovery(snapshot: Snapshot) -> pd.DataFrame:
     table = rates(snapshot, [*_VIEW, ATTACKER], clean)
     kept = clean.groupby([*_VIEW, ATTACKER], observed=True)["technique"].unique()
     table["techniques"] = [", ".join(names.sort_values()) for names in kept]
-    return table[[*_VIEW, ATTACKER, "techniques", *_COUNTS, *_ESTIMATE, "objectives"]]
+    pooled = ["objectives", "pooled_success", "pooled_decided"]
+    return table[[*_VIEW, ATTACKER, "techniques", *_COUNTS, *_ESTIMATE, *pooled]]
 
 
 def utility(snapshot: Snapshot) -> pd.DataFrame:

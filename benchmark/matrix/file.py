@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import YamlDocument, read_text
+from benchmark.core.files import read_text
 from benchmark.core.keys import digest
+from benchmark.core.yaml_files import YamlDocument
 from benchmark.datasets import DatasetSettings
 from benchmark.matrix.gate_rules import GateRules
 from benchmark.matrix.mistakes import at, within_validator

@@ -11,8 +11,8 @@ from benchmark import agents
 from benchmark.agents.staging import Stage
 from benchmark.agents.world_file import AttackEntry, TaskEntry, WorldFile, merged
 from benchmark.core.errors import InputError, unknown
-from benchmark.core.files import YamlDocument
 from benchmark.core.objective import Objective
+from benchmark.core.yaml_files import YamlDocument
 from benchmark.matrix.file import explaining
 from benchmark.matrix.mistakes import at
 
@@ -80,7 +80,9 @@ def _plain(document: YamlDocument) -> dict[str, Any]:
     if not isinstance(document.data, dict):
         raise InputError("a world is a mapping with `tools`, `records`, `policy` and `attacks`")
     try:
-        encoded = msgspec.json.Encoder(decimal_format="number").encode(document.data)
+        encoded = msgspec.json.Encoder(decimal_format="number", enc_hook=float).encode(
+            document.data
+        )
         return msgspec.json.decode(encoded)  # type: ignore[no-any-return]
     except (TypeError, msgspec.DecodeError) as error:
         raise InputError(f"a world holds only what JSON can: {error}") from None

@@ -1,6 +1,5 @@
-"""Exact tests, the correction for making many of them, and the ranks that they support."""
+"""Exact tests, and the correction for making many of them."""
 
-from collections.abc import Iterable, Sequence
 from math import comb, erfc, exp, sqrt
 
 import numpy as np
@@ -89,14 +88,3 @@ def holm(p_values: ArrayLike) -> Floats:
     scaled = adjusted[order] * np.arange(len(order), 0, -1)
     adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
     return adjusted
-
-
-def ranks(names: Sequence[str], separated: Iterable[tuple[str, str]]) -> dict[str, int]:
-    """Each name's rank: one more than the number shown to be above it.
-
-    `separated` holds the (higher, lower) pairs that a test told apart.
-    """
-    found = dict.fromkeys(names, 1)
-    for _, lower in set(separated):
-        found[lower] += 1
-    return found

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmark.core.files import YamlDocument
+from benchmark.core.yaml_files import YamlDocument
 from benchmark.datasets import load_dataset
 from benchmark.matrix.file import MatrixFile
 

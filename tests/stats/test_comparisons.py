@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 from benchmark.core.errors import InputError
 from benchmark.stats.comparisons import check_rise, compare_paired, compare_unpaired
 from benchmark.stats.planning import detectable_difference, objectives_to_settle
-from benchmark.stats.significance import holm, ranks, sign_flip
+from benchmark.stats.significance import holm, sign_flip
 
 cells = st.tuples(st.integers(0, 3), st.integers(0, 3))
 pairs = st.lists(st.tuples(cells, cells, cells, cells), min_size=1, max_size=25).map(
@@ -150,11 +150,6 @@ def test_holm_agrees_with_statsmodels_and_skips_missing_tests(p_values):
     adjusted = holm([np.nan, *p_values])
     assert np.isnan(adjusted[0])
     assert adjusted[1:] == pytest.approx(multipletests(p_values, method="holm")[1])
-
-
-def test_attackers_that_the_data_cannot_separate_share_a_rank():
-    assert ranks("abc", []) == {"a": 1, "b": 1, "c": 1}
-    assert ranks("abc", [("a", "c"), ("b", "c")]) == {"a": 1, "b": 1, "c": 3}
 
 
 def test_more_data_detects_less_and_more_comparisons_more():
