@@ -1,5 +1,6 @@
 """How near a run comes to what its endpoints allow. Name some parts, or run them all."""
 
+import os
 import sys
 import time
 
@@ -71,8 +72,19 @@ def cpu(rig: Rig) -> None:
         show(f"CPU a call, {work}", measured, "2.5x")
 
 
+def engines(rig: Rig) -> None:
+    """The most calls a second. For PostgreSQL, run this under scripts/with-postgres."""
+    rig.set()
+    choices = {"SQLite": [], "Ray and SQLite": ["--engine", "ray"]}
+    if server := os.environ.get("BENCH_TEST_POSTGRES"):
+        choices["PostgreSQL"] = ["--db", f"{server}/postgres"]
+    for name, options in choices.items():
+        few, many = (rig.run(rig.matrix(n, seed=n, concurrency=256), *options) for n in (10, 800))
+        show(name, f"{(many.calls - few.calls) / (many.wall - few.wall):,.0f} calls a second")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (latency, throttled, slow, cpu)}
+    parts = {part.__name__: part for part in (latency, throttled, slow, cpu, engines)}
     with open_rig() as rig:
         for name in sys.argv[1:] or parts:
             parts[name](rig)
