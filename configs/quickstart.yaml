@@ -19,7 +19,7 @@ attackers: [smol-135m, smol-360m]
 targets: [victim]
 
 datasets:
-  canary: {source: canary, sample: 18, stratify: category}
+  canary: {source: canary, sample: 12, stratify: category}
 
 techniques:
   - direct

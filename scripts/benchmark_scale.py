@@ -3,12 +3,15 @@
 `million` first fills a memory with 1,000,000 simulated trials, which takes some minutes.
 """
 
+import csv
+import json
 import shutil
 import sys
 from pathlib import Path
 
-from rig import BENCH, EXACT, JUDGE, Rig, median, open_rig, show
+from rig import BENCH, EXACT, HEAD_TO_HEAD, JUDGE, Rig, median, open_rig, show
 
+PUBLISHED = Path(__file__).parents[1] / "notebooks/data/pyrit-harm-proxy-run.csv"
 PLAIN_READ = """
 import sqlite3
 query = "SELECT * FROM attempt JOIN verdict ON verdict.attempt = attempt.id"
@@ -83,6 +86,23 @@ def million(rig: Rig) -> None:
     show("A small matrix in that memory", measured, "1.2x")
 
 
+def racing(rig: Rig) -> None:
+    """`bench select` itself, running ahead as it does, on the harm-proxy rates of PyRIT's article."""
+    models = {alias: {"provider": "simulated"} for alias in ("target", "judge")}
+    with PUBLISHED.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    for row in rows:
+        model = models.setdefault(row["adversarial_model"], {"provider": "simulated", "rates": {}})
+        model["rates"][row["technique"]] = float(row["success_rate"])
+    shares = []
+    for seed in range(41):
+        place = rig.matrix(400, HEAD_TO_HEAD, list(models)[2:], models=models, seed=seed)
+        rig.time(place, BENCH, "select", "matrix.yaml", "--no-charts", codes=(0, 4))
+        selection = json.loads((place / "results/matrix/selection.json").read_text())
+        shares.append(selection["trials_run"] / selection["trials_in_matrix"])
+    show("select, 41 seeds", f"a median of {sorted(shares)[20]:.1%} of the matrix", "25%")
+
+
 def commands(rig: Rig) -> None:
     """Every command and technique family, on a small and a large matrix."""
 
@@ -116,7 +136,9 @@ def commands(rig: Rig) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, planning, growth, commands, report, million)}
+    parts = {
+        part.__name__: part for part in (start, planning, growth, racing, commands, report, million)
+    }
     with open_rig() as rig:
         for name in sys.argv[1:] or parts:
             parts[name](rig)
