@@ -87,7 +87,7 @@ def million(rig: Rig) -> None:
 
 
 def racing(rig: Rig) -> None:
-    """`bench select` itself, running ahead as it does, on the harm-proxy rates of PyRIT's article."""
+    """`bench select` itself, look-ahead and all, on the harm-proxy rates of PyRIT's article."""
     models = {alias: {"provider": "simulated"} for alias in ("target", "judge")}
     with PUBLISHED.open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
