@@ -195,15 +195,23 @@ def test_an_endpoint_that_never_answered_is_given_up(work, listening):
     assert work.table()["coverage"].tolist() == [0, 1]
 
 
-def test_a_storm_of_faults_changes_no_verdict(work):
+def test_a_storm_of_faults_and_kills_changes_no_verdict(work):
+    for model in work.matrix["models"].values():
+        model["max_retries"] = 20  # so that bad luck never exhausts them
     work.objectives(6)
     work.run(
         "--db", "clean.db", techniques=["red_teaming", "tap", "crescendo_simulated"], scorers=JUDGE
     )
-    clean = work.verdicts()
-    work.endpoint.faults = 0.2
+    clean, calls = work.verdicts(), work.requests
+    work.endpoint.faults, work.endpoint.latency = 0.2, 0.005
+    for _ in range(3):
+        work.endpoint.reset()
+        process = work.spawn("run", "matrix.yaml")
+        work.wait_for_requests(calls // 6, process)
+        process.kill()
+        process.communicate()
     work.run()
-    assert work.endpoint.stats["faults"] > 50 and work.verdicts() == clean
+    assert work.endpoint.stats["faults"] > 10 and work.verdicts() == clean
 
 
 def test_a_key_that_the_server_echoes_reaches_no_file_or_screen(work, monkeypatch):
