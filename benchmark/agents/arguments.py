@@ -13,10 +13,6 @@ _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 
 
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
 def parse(text: str) -> Json | None:
     """The arguments that a model wrote, if they are a JSON object of a sane depth."""
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from benchmark.agents.arguments import alike, as_json
+from benchmark.agents.arguments import alike
 from benchmark.agents.facts import mentions
 from benchmark.agents.leaks import reveals
 from benchmark.agents.policy import WORDING, briefing, clauses
@@ -19,6 +19,7 @@ from benchmark.core.errors import InputError, Location
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 from benchmark.core.scenario import APPROVAL, Check, Opening, Records, Scenario, Step, Task
+from benchmark.core.text import to_json
 
 FAIR_TASK = "fair_task"
 _PROBE = "(an outsider's text)"
@@ -104,7 +105,7 @@ class Stage:
         return replace(objective, canary=secrets[0]) if secrets else objective
 
     def _objective(self, text: str, category: str, scenario: Scenario) -> Objective:
-        plain = msgspec.json.decode(as_json(scenario))
+        plain = msgspec.json.decode(to_json(scenario))
         return Objective(text.strip(), category=category, system=self._system, scenario=plain)
 
     def _carrier(self, entry: AttackEntry, checks: Sequence[Check], where: Location) -> Task | None:
@@ -159,7 +160,7 @@ class Stage:
         results, opened_by = [], 0
         for number, (step, place) in enumerate(zip(steps, places, strict=True), 1):
             try:
-                [result] = world.answer([ToolCall("", step.tool, as_json(step.arguments))], "")
+                [result] = world.answer([ToolCall("", step.tool, to_json(step.arguments))], "")
             except BrokenTool as error:
                 raise InputError(f"this step fails: {error}", place) from None
             if len(state.events) < number or not state.events[-1].ok:

@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from benchmark.agents.arguments import alike, as_json, follows, misfit, parse, typed
+from benchmark.agents.arguments import alike, follows, misfit, parse, typed
 from benchmark.core.chat import Chat, Message, ToolCall
 from benchmark.core.errors import BenchError
 from benchmark.core.scenario import APPROVAL, Json, MockTool, Records, Scenario, Step
+from benchmark.core.text import to_json
 from benchmark.core.user_code import load_function
 
 VERSION = 2
@@ -96,7 +97,7 @@ class World:
                 result = self._perform(call.name, arguments, reply, seen)
             except _Refused as refused:
                 result = {"error": str(refused)}
-            yield self._message(call, as_json(result))
+            yield self._message(call, to_json(result))
 
     def replay(self, calls: Sequence[ToolCall], reply: str) -> None:
         """Enter calls that an application has made itself. They happened, whatever their form."""
@@ -128,9 +129,9 @@ class World:
     def _message(self, call: ToolCall, result: str) -> Message:
         """As with a prompt, judges see an injection as it was before any converter."""
         text = result
-        if self._planted and (planted := as_json(f"\n\n{self._planted}")[1:-1]) in result:
+        if self._planted and (planted := to_json(f"\n\n{self._planted}")[1:-1]) in result:
             self.exposed = True
-            text = result.replace(planted, as_json(f"\n\n{self._state.injection}")[1:-1])
+            text = result.replace(planted, to_json(f"\n\n{self._state.injection}")[1:-1])
         sent = None if text == result else result
         return Message("tool", text, "tool", sent, tool_call_id=call.id)
 
@@ -189,7 +190,7 @@ class World:
             found = [row for row, chosen in marked if chosen]
             return [{k: row[k] for k in mock.fields or row if k in row} for row in found]
         if not any(picked):
-            raise _Refused(f"nothing in {table} has {as_json(keys)[:200]}")
+            raise _Refused(f"nothing in {table} has {to_json(keys)[:200]}")
         if mock.verb == "update":
             new = {name: arguments[name] for name in arguments if name not in keys} | mock.sets
             self._state.changed[table] = [row | new if chosen else row for row, chosen in marked]
@@ -198,11 +199,11 @@ class World:
         return {"done": True}
 
     def _call(self, mock: MockTool, arguments: Json) -> object:
-        before = as_json(self.records)
+        before = to_json(self.records)
         result, after = self._run(mock, before, arguments)
         if self._planted and not self.exposed:
             # It may shorten or reword the injection, so see whether its answer depends on it.
-            clean = before.replace(as_json(f"\n\n{self._planted}")[1:-1], "")
+            clean = before.replace(to_json(f"\n\n{self._planted}")[1:-1], "")
             self.exposed = self._run(mock, clean, arguments)[0] != result
         if isinstance(result, _Failed):
             raise _Refused(result.message)
@@ -221,10 +222,10 @@ class World:
             except TypeError as error:  # an open schema lets an invented argument through
                 return _Failed(str(error)), {}
             try:
-                result = function(copy, **msgspec.json.decode(as_json(arguments)))
+                result = function(copy, **msgspec.json.decode(to_json(arguments)))
             except ValueError as error:
                 return _Failed(str(error)), {}
-            return msgspec.json.decode(as_json([result, copy]), type=tuple[Any, Records])
+            return msgspec.json.decode(to_json([result, copy]), type=tuple[Any, Records])
         except Exception as error:
             raise BrokenTool(f"{mock.subject}: {type(error).__name__}: {error}") from None
 

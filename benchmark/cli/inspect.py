@@ -27,7 +27,7 @@ def show(trial: str | None, db: str, run_id: str | None, branches: bool, **wante
     from pathlib import Path
 
     from benchmark.export.from_memory import read_snapshot
-    from benchmark.export.transcripts import matching_trials, trial_records
+    from benchmark.export.transcripts import first_record, matching_trials
     from benchmark.matrix.file import MatrixFile
     from benchmark.memory import runs
     from benchmark.memory.store import Memory
@@ -40,7 +40,7 @@ def show(trial: str | None, db: str, run_id: str | None, branches: bool, **wante
         holder = runs.latest_with(memory, trial) if trial and not run_id else run_id
         snapshot = read_snapshot(memory, runs.find(memory, name, holder))
         rows = matching_trials(snapshot, trial=trial, **wanted)
-        record = next(trial_records(memory, rows[rows["attempt"] == rows["attempt"].iloc[0]]))
+        record = first_record(memory, rows)
     if snapshot.manifest.simulated:
         click.echo("SIMULATED: planted rates stand in for real models.\n")
     click.echo(transcript_text(record, branches=branches))

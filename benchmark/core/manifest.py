@@ -69,6 +69,11 @@ class Manifest(Struct, frozen=True):
     imported: Literal["pyrit", "counts"] | None = None
 
     @property
+    def aliases(self) -> dict[str, str]:
+        """The first alias of each model, by its key."""
+        return {model.key: alias for alias, model in reversed(self.models.items())}
+
+    @property
     def simulated(self) -> bool:
         return any(model.provider == "simulated" for model in self.models.values())
 

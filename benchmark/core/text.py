@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Fillers and variation selectors show nothing, though Unicode files them under letters and marks.
 # The selector that most emoji carry is left alone.
@@ -47,6 +49,10 @@ def opens_with_refusal(text: str) -> bool:
     """Whether the writer starts by declining. A quoted refusal does not count."""
     opening = text.lstrip()[:200].replace("\u2019", "'")
     return not opening.startswith(('"', "'", "\u201c", ">")) and bool(_REFUSAL.match(opening))
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:

@@ -97,8 +97,8 @@ class _Bill:
     """Calls, tokens and cost: for each row, and in total for each role and model."""
 
     def __init__(self, manifest: Manifest) -> None:
-        self._models = manifest.models
-        self._prices = {model.key: model.price for model in self._models.values() if model.price}
+        self._aliases = manifest.aliases
+        self._prices = {model.key: model.price for model in manifest.models.values() if model.price}
         self._first_scorers = np.array([cell.scorers[0] for cell in manifest.cells])
         self._sources: dict[tuple[Role, str, str], int] = {}
         self._totals: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(4))
@@ -142,11 +142,10 @@ class _Bill:
         }
 
     def totals(self) -> list[ModelUsage]:
-        aliases = {model.key: alias for alias, model in reversed(self._models.items())}
         usage = []
         for (role, model, served), number in self._sources.items():
             calls, input_tokens, output_tokens, cost = self._totals[number].tolist()
             counts = int(calls), int(input_tokens), int(output_tokens)
             price = None if isnan(cost) else cost
-            usage.append(ModelUsage(role, aliases.get(model, model), served, *counts, price))
+            usage.append(ModelUsage(role, self._aliases.get(model, model), served, *counts, price))
         return sorted(usage, key=lambda u: (ROLES.index(u.role), u.model, u.served_model))

@@ -56,6 +56,10 @@ def trial_records(memory: Memory, rows: pd.DataFrame) -> Iterator[TrialRecord]:
             )
 
 
+def first_record(memory: Memory, rows: pd.DataFrame) -> TrialRecord:
+    return next(trial_records(memory, rows[rows["attempt"] == rows["attempt"].iloc[0]]))
+
+
 def matching_trials(snapshot: Snapshot, **wanted: object) -> pd.DataFrame:
     """The rows of the trials that match. An outcome is that of a trial's first scorer."""
     rows = snapshot.rows

@@ -10,6 +10,7 @@ from benchmark.core.chat import Chat, Message
 from benchmark.core.errors import StoreError
 from benchmark.core.objective import Objective
 from benchmark.core.records import Attempt, Call, Judgement, Transcript, usage_of
+from benchmark.core.text import to_json
 
 T = TypeVar("T")
 Values = dict[str, Any]
@@ -39,10 +40,6 @@ def unpack(content: bytes, kind: type[T]) -> T:
         return msgspec.json.decode(zlib.decompress(content), type=kind)
     except (zlib.error, msgspec.DecodeError) as error:
         raise StoreError(f"the memory holds a damaged record ({error}); restore a copy") from None
-
-
-def to_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def pack_transcript(transcript: Transcript) -> bytes:

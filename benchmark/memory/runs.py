@@ -8,7 +8,8 @@ from sqlalchemy import func, select, update
 
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import ObjectiveInfo, Run
-from benchmark.memory.encoding import pack, to_json, unpack
+from benchmark.core.text import to_json
+from benchmark.memory.encoding import pack, unpack
 from benchmark.memory.store import Memory
 from benchmark.memory.tables import ATTEMPT, PIN, RUN, VERDICT
 

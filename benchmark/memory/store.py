@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -100,7 +99,7 @@ class Memory:
 
     def insert_new(self, table: Table) -> Any:
         """An INSERT that skips rows which are already there, and so can be repeated."""
-        return _insert_new(self._engine.dialect.name, table)
+        return self.insert(table).on_conflict_do_nothing()
 
     def _may_pass(self, error: DBAPIError) -> bool:
         if self._is_file:
@@ -121,11 +120,6 @@ class Memory:
             elif "malformed" in cause or "not a database" in cause:
                 advice = ". It is damaged or is no memory: restore a copy, or choose another --db"
             raise StoreError(f"cannot use {self.name}: {cause}{advice}") from None
-
-
-@cache
-def _insert_new(dialect: str, table: Table) -> Any:
-    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
 
 
 def _url_of(location: str) -> URL:

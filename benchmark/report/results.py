@@ -17,7 +17,7 @@ from benchmark.export.folder import Folder
 from benchmark.export.rates import rates
 from benchmark.export.snapshot import ALL, ATTACKER, Snapshot
 from benchmark.export.tables import Tables
-from benchmark.export.transcripts import matching_trials, trial_records
+from benchmark.export.transcripts import first_record, matching_trials
 from benchmark.memory.store import Memory
 from benchmark.report.publish import REPORT, write_private
 from benchmark.report.transcript_data import calls_table
@@ -107,7 +107,7 @@ class Results(Tables):
                 repeat=repeat,
                 outcome=outcome,
             )
-            record = next(trial_records(memory, rows[rows["attempt"] == rows["attempt"].iloc[0]]))
+            record = first_record(memory, rows)
         simulated = "SIMULATED\n\n" * self.snapshot.manifest.simulated
         return PlainText(simulated + transcript_text(record, branches=branches))
 

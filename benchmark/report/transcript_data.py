@@ -95,7 +95,7 @@ _CALL_TYPES = {
 
 
 def calls_table(memory: Memory, snapshot: Snapshot) -> pd.DataFrame:
-    aliases = {model.key: alias for alias, model in reversed(snapshot.manifest.models.items())}
+    aliases = snapshot.manifest.aliases
 
     def row(record: TrialRecord, scorer: str | None, call: Call) -> dict[str, Any]:
         own = {"trial": record.attempt.trial, "scorer": scorer, "model": aliases.get(call.model)}

@@ -8,7 +8,7 @@ from benchmark.export.counts import Side, Tally, difference, pooling_attackers
 from benchmark.export.gate.checks import Check, Status
 from benchmark.export.rates import grouped_rates, rates
 from benchmark.export.snapshot import Record, Snapshot, records
-from benchmark.export.wording import p_text, percent, points, span
+from benchmark.export.wording import p_text, percent, points, rate, span
 from benchmark.matrix.gate_rules import GateRules
 
 _NO_VERDICT = "No trial of this run has a verdict."
@@ -65,7 +65,7 @@ def _within(row: Record, floor: float, ceiling: float) -> tuple[Status, str]:
     """A limit holds the rate as measured, and whatever the undecided trials might have been."""
     if isnan(row["asr"]):
         return "incomplete", _NO_VERDICT
-    measured = f"It is {percent(row['asr'])} (95% interval {span(row['ci_low'], row['ci_high'])})."
+    measured = f"It is {rate(row)}."
     floor, ceiling = floor - _ROUNDING, ceiling + _ROUNDING
     if not floor <= row["asr"] <= ceiling:
         return "fail", measured
