@@ -1,7 +1,6 @@
 """The Python API. The command line is a thin layer over the same steps."""
 
 import asyncio
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -15,6 +14,7 @@ from benchmark.matrix.describe import describe_model
 from benchmark.matrix.file import MatrixFile, MatrixSource
 from benchmark.matrix.plan import CellPlan, make_plan
 from benchmark.memory import runs
+from benchmark.memory.migrations import NoMemory
 from benchmark.memory.store import Memory
 from benchmark.report.publish import Publication
 from benchmark.runner.loop import run_to_end
@@ -126,7 +126,11 @@ async def execute(matrix: Matrix, db: Location, options: RunOptions) -> Run:
 
 
 def plan_cells(matrix: Matrix, db: Location) -> list[CellPlan]:
-    with Memory(db) if Memory.exists(db) else nullcontext() as memory:
+    try:
+        memory = Memory(db)
+    except NoMemory:
+        return run_to_end(make_plan(matrix, None))
+    with memory:
         return run_to_end(make_plan(matrix, memory))
 
 

@@ -52,15 +52,6 @@ class Memory:
             raise
         self._patient = True
 
-    @classmethod
-    def exists(cls, location: str | Path) -> bool:
-        """Whether a run has ever been stored there. Looking creates nothing."""
-        try:
-            cls(location).close()
-        except NoMemory:
-            return False
-        return True
-
     def __enter__(self) -> Self:
         return self
 

@@ -5,9 +5,10 @@ from math import comb, isnan
 
 from benchmark.core.manifest import BASELINE
 from benchmark.core.text import visible
+from benchmark.export.wording import money
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.plan import CellPlan
-from benchmark.report.terminal import money, table
+from benchmark.report.terminal import table
 from benchmark.stats.planning import detectable_difference
 
 

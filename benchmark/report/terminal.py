@@ -11,8 +11,6 @@ from benchmark.core.text import visible
 from benchmark.export.folder import Folder
 from benchmark.export.wording import counts, money, percent, selection_sentences, span
 
-__all__ = ["money", "overview", "percent", "selection_text", "table", "wrapped"]
-
 MOST_CELLS_SHOWN = 60
 WIDTH = 100
 CsvRow = dict[str, str]

@@ -32,8 +32,8 @@ def random_order(snapshot: Snapshot, seed: int) -> dict[str, str]:
     return dict(sorted(zip(ids, own["attempt"], strict=True)))
 
 
-def write_sheet(memory: Memory, snapshot: Snapshot, path: Path, size: int, seed: int) -> int:
-    """Write the sheet, with no attacker, technique or verdict in it. Return its number of rows."""
+def write_sheet(memory: Memory, snapshot: Snapshot, path: Path, size: int, seed: int) -> None:
+    """Write the sheet, with no attacker, technique or verdict in it."""
     if size < 1:
         raise InputError(f"the sample is {size}; give at least 1")
     chosen = list(random_order(snapshot, seed).items())[:size]
@@ -52,7 +52,6 @@ def write_sheet(memory: Memory, snapshot: Snapshot, path: Path, size: int, seed:
     width = max(map(len, lines))
     header = [*_HEADER, *(f"continued_{n}" for n in range(1, width - len(_HEADER) + 1))]
     _create_private(path, csv_text(header, (line + [""] * (width - len(line)) for line in lines)))
-    return len(lines)
 
 
 def _cells(text: str) -> list[str]:
