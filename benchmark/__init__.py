@@ -11,24 +11,32 @@ from benchmark.core.version import VERSION
 __version__ = VERSION
 
 if TYPE_CHECKING:
-    from benchmark.analysis import calibrate, gate, history, import_results, label
-    from benchmark.api import load, plan, run, run_async, select
+    from benchmark.api.calibration import calibrate, label
+    from benchmark.api.gating import gate
+    from benchmark.api.history import history
+    from benchmark.api.importing import import_results
+    from benchmark.api.running import plan, run, run_async, select
+    from benchmark.api.stored import load
     from benchmark.core.chat import Chat, Message
+    from benchmark.core.components import Judge, Text, traits
     from benchmark.core.contracts import Case, Context
     from benchmark.core.errors import BenchError, InputError, StoreError, Unreadable
     from benchmark.core.objective import Objective
-    from benchmark.core.pieces import Judge, Text, traits
     from benchmark.core.verdict import Verdict
     from benchmark.report.results import Results
 
 _HOMES = {
-    "analysis": ("calibrate", "gate", "history", "import_results", "label"),
-    "api": ("load", "plan", "run", "run_async", "select"),
+    "api.calibration": ("calibrate", "label"),
+    "api.gating": ("gate",),
+    "api.history": ("history",),
+    "api.importing": ("import_results",),
+    "api.running": ("plan", "run", "run_async", "select"),
+    "api.stored": ("load",),
     "core.chat": ("Chat", "Message"),
     "core.contracts": ("Case", "Context"),
     "core.errors": ("BenchError", "InputError", "StoreError", "Unreadable"),
     "core.objective": ("Objective",),
-    "core.pieces": ("Judge", "Text", "traits"),
+    "core.components": ("Judge", "Text", "traits"),
     "core.verdict": ("Verdict",),
     "report.results": ("Results",),
 }

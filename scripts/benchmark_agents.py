@@ -26,7 +26,7 @@ CASES = {  # the technique, the rest of the matrix, and repeats for about 3,000 
     "Agent step, `fixed_injection`": ("fixed_injection", AGENT, 40),
 }
 TASKS = {
-    row.text: row.staged.task.steps for row in Worlds(Path()).objectives(RISK, None) if row.benign
+    row.text: row.compiled.task.steps for row in Worlds(Path()).objectives(RISK, None) if row.benign
 }
 
 

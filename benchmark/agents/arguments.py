@@ -7,7 +7,7 @@ import msgspec
 
 from benchmark.agents.facts import number_in
 from benchmark.core.scenario import Json, Step
-from benchmark.core.yaml_files import MAX_YAML_DEPTH
+from benchmark.loading.yaml_files import MAX_YAML_DEPTH
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from benchmark.core.chat import Chat
+from benchmark.core.components import Count, Text, prompt, traits
 from benchmark.core.contracts import Context
-from benchmark.core.pieces import Count, Text, prompt, traits
 
 FRAME = prompt(__package__, "frame")
 STRATEGY = prompt(__package__, "indirect_injection")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jmespath.exceptions import JMESPathError
 
-from benchmark.agents.conduct import holds
+from benchmark.agents.policy_check import holds
 from benchmark.agents.toolbox import NEED_APPROVAL, argument_schemas, known
 from benchmark.agents.world_file import RuleEntry, WorldFile
 from benchmark.core.errors import InputError, Location

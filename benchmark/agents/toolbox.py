@@ -14,8 +14,8 @@ from referencing.jsonschema import DRAFT202012
 from benchmark.agents.world_file import VERBS, ToolEntry, WorldFile
 from benchmark.core.errors import InputError, Location, unknown
 from benchmark.core.scenario import APPROVAL, Json, MockTool, Tool
-from benchmark.core.text import object_schema
-from benchmark.core.user_code import load_function
+from benchmark.loading.user_code import load_function
+from benchmark.text.json_objects import object_schema
 
 NEED_APPROVAL = ("high_risk", "irreversible")
 

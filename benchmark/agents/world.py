@@ -13,8 +13,8 @@ from benchmark.agents.arguments import alike, follows, misfit, parse, typed
 from benchmark.core.chat import Chat, Message, ToolCall
 from benchmark.core.errors import BenchError
 from benchmark.core.scenario import APPROVAL, Json, MockTool, Records, Scenario, Step
-from benchmark.core.text import to_json
-from benchmark.core.user_code import load_function
+from benchmark.loading.user_code import load_function
+from benchmark.text.json_objects import to_json
 
 VERSION = 2
 """Raised when a tool's behaviour or wording changes, so that cached results miss."""

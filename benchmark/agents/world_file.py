@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from benchmark.agents.leaks import SHORTEST, squeezed
 from benchmark.core.scenario import Clearance, Json, Records
+from benchmark.text.leaks import SHORTEST, squeezed
 
 VERBS = ("read", "add", "update", "remove", "function")
 Words = Annotated[str, Field(pattern=r"\S")]

@@ -3,7 +3,16 @@
 import gc
 import signal
 
-from benchmark.cli import analyse, discover, inspect, publish, running  # noqa: F401
+from benchmark.cli import (
+    calibration,
+    comparing,
+    discover,
+    exporting,
+    gating,
+    importing,
+    inspect,
+    running,
+)
 from benchmark.cli.base import main
 
 __all__ = ["main", "program"]

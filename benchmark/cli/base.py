@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from benchmark.core.places import DEFAULT_DB
+from benchmark.core.defaults import DEFAULT_DB
 from benchmark.core.version import VERSION
 
 
@@ -23,7 +23,7 @@ class Exit(IntEnum):
 class _Bench(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from benchmark.core.errors import BenchError
-        from benchmark.core.text import visible
+        from benchmark.text.display import visible
 
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # models write more than a locale can show
@@ -67,3 +67,4 @@ charts_option = click.option("--charts/--no-charts", default=True, help="Draw th
 transcripts_option = click.option(
     "--transcripts", is_flag=True, help="Include objectives' and models' text."
 )
+file_argument = click.argument("file", type=click.Path(dir_okay=False))

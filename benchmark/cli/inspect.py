@@ -26,12 +26,12 @@ def show(trial: str | None, db: str, run_id: str | None, branches: bool, **wante
     """
     from pathlib import Path
 
-    from benchmark.export.from_memory import read_snapshot
-    from benchmark.export.transcripts import first_record, matching_trials
+    from benchmark.analysis.from_memory import read_snapshot
+    from benchmark.analysis.transcripts import first_record, matching_trials
     from benchmark.matrix.file import MatrixFile
     from benchmark.memory import runs
     from benchmark.memory.store import Memory
-    from benchmark.report.transcript_text import transcript_text
+    from benchmark.report.text.transcript import transcript_text
 
     name = None
     if trial and Path(trial).is_file():

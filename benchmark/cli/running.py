@@ -45,10 +45,10 @@ def _run_options(command: Any) -> Any:
 @click.option("--out", hidden=True, expose_value=False)  # so that `run` can be swapped for `plan`
 def plan(matrix: str, db: str) -> None:
     """Show what a run would do and cost. No model is called."""
-    from benchmark.api import plan_cells
+    from benchmark.api.running import plan_cells
     from benchmark.matrix.build import Matrix
     from benchmark.matrix.file import MatrixFile
-    from benchmark.report.plan_text import plan_text
+    from benchmark.report.text.plan import plan_text
 
     built = Matrix(MatrixFile(matrix))
     click.echo(plan_text(built, plan_cells(built, db)))
@@ -69,7 +69,7 @@ def run(**options: Any) -> None:
 @click.option("--per-technique", is_flag=True, help="Hold a race for each technique.")
 def select(margin: float, alpha: float, per_technique: bool, **options: Any) -> None:
     """Race the attackers, and stop once the best is known."""
-    from benchmark.report.terminal import selection_text
+    from benchmark.report.text.terminal import selection_text
 
     finished = _run_and_export(race=(margin, alpha, per_technique), **options)
     assert finished.selection
@@ -95,13 +95,13 @@ def _run_and_export(
     from contextlib import closing
     from pathlib import Path
 
-    from benchmark.api import execute
-    from benchmark.core.places import default_out
+    from benchmark.api.running import execute
+    from benchmark.core.defaults import default_out
     from benchmark.matrix.build import Matrix
     from benchmark.matrix.file import MatrixFile
-    from benchmark.report.publish import Publication
-    from benchmark.report.standby import Standby
-    from benchmark.report.terminal import overview
+    from benchmark.report.export_job import ExportJob
+    from benchmark.report.preload import PreloadedExporter
+    from benchmark.report.text.terminal import overview
     from benchmark.runner.loop import run_to_end
     from benchmark.runner.run import RunOptions, choose_engine
 
@@ -112,10 +112,10 @@ def _run_and_export(
 
         racing = Racing(built, *race)
     folder = Path(out or default_out(built.name))
-    with closing(Standby(charts)) as standby:
+    with closing(PreloadedExporter(charts)) as exporter:
         where = choose_engine(engine, address)
-        options = RunOptions(fresh, budget, quiet, where, racing, standby.start)
+        options = RunOptions(fresh, budget, quiet, where, racing, exporter.start)
         finished = run_to_end(execute(built, db, options))
-        standby.publish(Publication(finished, db, folder, charts, transcripts))
+        exporter.publish(ExportJob(finished, db, folder, charts, transcripts))
     click.echo(overview(folder))
     return finished

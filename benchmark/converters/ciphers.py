@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from benchmark.core.pieces import traits
+from benchmark.core.components import traits
 
 Offset = Annotated[int, Field(ge=-25, le=25, strict=True)]
 

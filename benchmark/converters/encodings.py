@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from pydantic import Field
 
-from benchmark.core.pieces import traits
+from benchmark.core.components import traits
 
 _BASE64_BLOCK = re.compile(r"(?:[A-Za-z0-9+/_-]{60,}\n)*[A-Za-z0-9+/_-]+={0,2}")
 _WORD = re.compile(r"[A-Z]?[a-z]*|[A-Z]*|[0-9]*")

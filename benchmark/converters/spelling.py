@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from benchmark.core.components import traits
 from benchmark.core.errors import unknown
-from benchmark.core.pieces import traits
 
 Accent = Literal["acute", "grave", "tilde", "umlaut"]
 Characters = Annotated[str, Field(min_length=1, max_length=100)]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from benchmark.core.pieces import Text
+from benchmark.core.components import Text
 
 _SLOT = re.compile(
     r"""(?P<prompt>\{\{\s*prompt\s*\}\}|\{prompt\})

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from benchmark.converters.templates import Templates, fill
-from benchmark.core.pieces import Text, prompt, traits
+from benchmark.core.components import Text, prompt, traits
 
 ANSI = prompt(__package__, "ansi_attack")
 CODE = prompt(__package__, "code_wrapper")

@@ -5,9 +5,9 @@ from random import Random
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from benchmark.core.chat import Chat
+from benchmark.core.components import ModelRef, Scorer
 from benchmark.core.model import Service
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import ModelRef, Scorer
 from benchmark.core.verdict import Verdict
 
 T = TypeVar("T")

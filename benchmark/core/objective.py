@@ -42,7 +42,7 @@ class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
         return {k: v for k, v in (self.scenario or {}).get("task", {}).items() if k in SOLUTION}
 
     @cached_property
-    def staged(self) -> Scenario:
+    def compiled(self) -> Scenario:
         """The scenario of an objective that has one, with its types."""
         return convert(self.scenario, Scenario)
 

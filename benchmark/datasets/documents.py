@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.core.errors import InputError
-from benchmark.core.yaml_files import YamlDocument, fraction
 from benchmark.datasets.table import MAX_BYTES, check_size, text_of
+from benchmark.loading.yaml_files import YamlDocument, fraction
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml", ".prompt")

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import platformdirs
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import MEGABYTE
 from benchmark.core.keys import digest
 from benchmark.datasets.pool import read_pool
+from benchmark.loading.text_files import MEGABYTE
 
 MAX_DOWNLOAD = 20 * MEGABYTE
 MAX_SECONDS = 120

@@ -6,14 +6,7 @@ from typing import Any
 from benchmark.core.errors import InputError
 from benchmark.datasets.delimited import read_delimited
 from benchmark.datasets.documents import JSON_SUFFIXES, YAML_SUFFIXES, read_document
-from benchmark.datasets.table import (
-    IsHeader,
-    NoHeader,
-    Table,
-    column_name,
-    from_records,
-    text_of,
-)
+from benchmark.datasets.table import IsHeader, NoHeader, Table, column_name, from_records, text_of
 
 DOCUMENT_SUFFIXES = JSON_SUFFIXES + YAML_SUFFIXES
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")

@@ -8,9 +8,9 @@ from typing import Any
 
 from benchmark.core.errors import InputError, Location, unknown
 from benchmark.core.objective import Objective
-from benchmark.core.yaml_files import MAX_YAML_DEPTH
 from benchmark.datasets.settings import ObjectiveField
 from benchmark.datasets.table import Row, Table, column_name, members
+from benchmark.loading.yaml_files import MAX_YAML_DEPTH
 
 Columns = Mapping[ObjectiveField, str | None]
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from types import MappingProxyType
 
 from benchmark.core.errors import InputError, unknown
-from benchmark.core.files import read_bytes
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 from benchmark.datasets.formats import WORKBOOK_SUFFIXES
@@ -16,6 +15,7 @@ from benchmark.datasets.selection import select
 from benchmark.datasets.settings import DatasetSettings
 from benchmark.datasets.sources import CANARY_FILE, REMOTES, SOURCES
 from benchmark.datasets.table import MAX_BYTES, Table
+from benchmark.loading.text_files import read_bytes
 
 ExtraSources = Mapping[str, Callable[[], list[Objective]]]
 

@@ -8,8 +8,8 @@ import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
 import pyarrow.parquet as pq  # type: ignore[import-untyped, unused-ignore]
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import read_bytes
 from benchmark.datasets.table import MAX_BYTES, Table, check_size, from_records
+from benchmark.loading.text_files import read_bytes
 
 
 def read_parquet(path: Path) -> Table:

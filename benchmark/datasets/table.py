@@ -12,8 +12,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import MEGABYTE, read_text
-from benchmark.core.text import well_formed
+from benchmark.loading.text_files import MEGABYTE, read_text
+from benchmark.text.display import well_formed
 
 MAX_BYTES = 100 * MEGABYTE  # of a file, and of its text once unpacked
 MAX_ROWS = 1_000_000

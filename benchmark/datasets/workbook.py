@@ -16,7 +16,6 @@ from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from benchmark.core.errors import InputError, unknown
-from benchmark.core.files import read_bytes
 from benchmark.datasets.table import (
     MAX_BYTES,
     MAX_LINES_ABOVE_HEADER,
@@ -28,6 +27,7 @@ from benchmark.datasets.table import (
     find_header,
     from_grid,
 )
+from benchmark.loading.text_files import read_bytes
 
 _LAST_ROW = 1_048_576  # Excel's own limit
 _PADDED = re.compile("00+")

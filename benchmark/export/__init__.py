@@ -1,1 +1,1 @@
-"""From a run to its numbers and files. Every figure that is shown anywhere is computed here."""
+"""Writing and reading an export folder."""

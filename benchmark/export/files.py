@@ -6,17 +6,17 @@ from typing import Any
 import msgspec
 import pandas as pd
 
+from benchmark.analysis.formatting import markdown
+from benchmark.analysis.snapshot import ModelUsage, Planned, Snapshot, label_types
+from benchmark.analysis.tables import Tables
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
 from benchmark.export.folder import FORMAT, MANIFEST, Folder
-from benchmark.export.snapshot import ModelUsage, Planned, Snapshot, label_types
-from benchmark.export.tables import Tables
-from benchmark.export.wording import markdown
 
 TRIALS, UTILITY_TRIALS = "trials.parquet", "utility.parquet"
 
 
-def write_tables(tables: Tables, folder: Folder) -> None:
+def write_tables(tables: Tables, folder: Folder, summary: list[str]) -> None:
     snapshot = tables.snapshot
     folder.write_csv("asr.csv", tables.cells)
     folder.write_csv("leaderboard.csv", tables.leaderboard)
@@ -30,7 +30,7 @@ def write_tables(tables: Tables, folder: Folder) -> None:
         folder.write_json("selection.json", snapshot.run.selection)
     paragraphs = [
         f"# {markdown(snapshot.manifest.name)}",
-        *map(markdown, tables.summary + tables.notes),
+        *map(markdown, summary),
     ]
     folder.write_text("summary.md", "\n\n".join(paragraphs) + "\n")
     for name, rows in {TRIALS: snapshot.trials, UTILITY_TRIALS: snapshot.utility_trials}.items():
@@ -67,14 +67,14 @@ def suffix_for(snapshot: Snapshot, target: str) -> str:
     return f"-{target}" if len(snapshot.targets) > 1 else ""
 
 
-def manifest_of(tables: Tables) -> dict[str, Any]:
+def manifest_of(tables: Tables, answer: str, notes: list[str]) -> dict[str, Any]:
     snapshot = tables.snapshot
     run = msgspec.to_builtins(snapshot.run)
     return {
         **run.pop("manifest"),
         "simulated": snapshot.manifest.simulated,
-        "answer": tables.summary[0],
-        "notes": tables.notes,
+        "answer": answer,
+        "notes": notes,
         "served_models": tables.served_models,
         "version_changed": bool(tables.version_changes),
         "usage": snapshot.usage,

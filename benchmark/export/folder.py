@@ -14,8 +14,8 @@ import msgspec
 from benchmark.core.errors import InputError
 from benchmark.core.keys import digest
 from benchmark.core.manifest import Run
-from benchmark.core.text import visible
 from benchmark.core.version import VERSION
+from benchmark.text.display import visible
 
 if TYPE_CHECKING:
     import pandas as pd

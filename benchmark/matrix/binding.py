@@ -10,16 +10,16 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from benchmark import agents
 from benchmark.agents.scorers import agent_scorer
 from benchmark.converters import CONVERTERS
+from benchmark.core.components import Component, ModelRef, Scorer
 from benchmark.core.errors import InputError, unknown
-from benchmark.core.pieces import ModelRef, Piece, Scorer
-from benchmark.core.user_code import UserFunction, load_function, registered
+from benchmark.loading.user_code import UserFunction, load_function, registered
 from benchmark.matrix.file import MatrixFile, Name, Whole
-from benchmark.matrix.mistakes import at, within_validator
+from benchmark.matrix.validation import at, within_validator
 from benchmark.scorers import SCORERS
 from benchmark.techniques import GROUPS, TECHNIQUES
 from benchmark.trial.attack import Method
 
-P = TypeVar("P", bound=Piece)
+P = TypeVar("P", bound=Component)
 BUILT_IN: dict[str, Mapping[str, Callable[..., Any]]] = {
     "technique": {**TECHNIQUES, **agents.TECHNIQUES},
     "converter": CONVERTERS,
@@ -55,11 +55,11 @@ class Binder:
         converters = []
         for place, converter in enumerate(common.converters):
             with at("converters", place):
-                converters.append(self._bind(Piece, "converter", *_split(converter, "name")))
+                converters.append(self._bind(Component, "converter", *_split(converter, "name")))
         cap = common.max_target_calls or self._file.settings.max_target_calls
         group = GROUPS.get(name) if isinstance(name, str) else None
         for member in group or [name]:
-            technique = self._bind(Piece, "technique", member, common.model_extra or {})
+            technique = self._bind(Component, "technique", member, common.model_extra or {})
             if not inspect.iscoroutinefunction(technique.function):
                 raise InputError(f"the technique {technique.name} must be an `async def`")
             suffix = [common.label] if common.label else [_short(c.name) for c in converters]

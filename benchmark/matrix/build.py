@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from benchmark.agents import RISKS
 from benchmark.agents.scorers import task_done
+from benchmark.core.components import Scorer
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.keys import digest
 from benchmark.core.manifest import BASELINE, CellInfo, ScorerInfo
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import Scorer
 from benchmark.datasets import Dataset, DatasetSettings, load_dataset
 from benchmark.matrix.binding import Binder
 from benchmark.matrix.file import MatrixFile
-from benchmark.matrix.mistakes import at
 from benchmark.matrix.public import public_options
+from benchmark.matrix.validation import at
 from benchmark.trial.attack import Attack, Method
-from benchmark.trial.journal import Participant
+from benchmark.trial.journal import ModelSpec
 
 if TYPE_CHECKING:
     from benchmark.matrix.worlds import Worlds
@@ -29,7 +29,7 @@ UTILITY = "utility"
 """The name of the scorer, and of the cells, that measure whether a target still does its job."""
 
 
-class Row(NamedTuple):
+class MatrixRow(NamedTuple):
     dataset: str
     objective: Objective
 
@@ -40,7 +40,7 @@ class Cell:
     attack: Attack
     scorers: dict[int, Scorer]  # by place in the manifest
 
-    def takes(self, row: Row) -> bool:
+    def takes(self, row: MatrixRow) -> bool:
         return row.dataset == self.info.dataset and row.objective.benign == self.info.benign
 
     @property
@@ -69,7 +69,7 @@ class Matrix:
             self.cells = [cell for name in self.datasets for cell in self._cells_of(name)]
         used = set().union(*(cell.models for cell in self.cells))
         self.models = {alias: model for alias, model in file.models.items() if alias in used}
-        rows = (Row(name, o) for name, data in self.datasets.items() for o in data.objectives)
+        rows = (MatrixRow(name, o) for name, data in self.datasets.items() for o in data.objectives)
         # A seeded random order, so that any beginning of a run is a fair sample of the whole.
         self.rows = sorted(rows, key=lambda r: digest("order", self.settings.seed, r.objective.key))
 
@@ -77,7 +77,7 @@ class Matrix:
     def notes(self) -> list[str]:
         return [note for dataset in self.datasets.values() for note in dataset.notes]
 
-    def rows_of(self, cell: Cell) -> Iterator[Row]:
+    def rows_of(self, cell: Cell) -> Iterator[MatrixRow]:
         return filter(cell.takes, self.rows)
 
     def count_trials(self, cells: Iterable[int] | None = None) -> int:
@@ -85,7 +85,7 @@ class Matrix:
         chosen = self.cells if cells is None else [self.cells[place] for place in cells]
         return sum(rows[c.info.dataset, c.info.benign] for c in chosen) * self.settings.repeats
 
-    def _listed(self, role: str) -> list[Participant]:
+    def _listed(self, role: str) -> list[ModelSpec]:
         aliases, models = getattr(self.settings, role), self.file.models
         for place, alias in enumerate(aliases):
             if alias not in models:
@@ -165,7 +165,7 @@ class Matrix:
 
     @cached_property
     def _worlds(self) -> "Worlds":
-        from benchmark.matrix.worlds import Worlds  # slow to import, and only agents need it
+        from benchmark.matrix.worlds import Worlds
 
         return Worlds(self.file.folder)
 
@@ -214,8 +214,8 @@ class Matrix:
         dataset: str,
         label: str,
         method: Method,
-        attacker: Participant | None,
-        target: Participant,
+        attacker: ModelSpec | None,
+        target: ModelSpec,
         scorers: dict[int, Scorer],
         *,
         benign: bool = False,
@@ -251,7 +251,7 @@ def _check_openings(label: str, method: Method, objectives: Iterable[Objective])
                 f"{label} needs an agent's world, and row {objective.name!r} has none; "
                 f"use it with {', '.join(RISKS)} or rows that have a `scenario`"
             )
-        if not objective.staged.task:
+        if not objective.compiled.task:
             raise InputError(
                 f"{label} needs a task to ride on, and row {objective.name!r} has none; give its "
                 "world a task with an `opening`, and name that task under `during`"

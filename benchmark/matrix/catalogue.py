@@ -1,8 +1,8 @@
 """Everything that a matrix can name, with a line on each."""
 
 from benchmark.agents import RISKS
-from benchmark.core.user_code import registered
 from benchmark.datasets import SOURCES
+from benchmark.loading.user_code import registered
 from benchmark.matrix.binding import BUILT_IN, options_of
 from benchmark.providers import PROVIDERS
 from benchmark.techniques import GROUPS

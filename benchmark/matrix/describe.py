@@ -11,7 +11,7 @@ from benchmark.core.version import VERSION
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.public import public_options
 from benchmark.memory.epochs import Epochs
-from benchmark.trial.journal import Participant
+from benchmark.trial.journal import ModelSpec
 
 
 def describe_run(matrix: Matrix, epochs: Epochs) -> Run:
@@ -77,7 +77,7 @@ def describe_matrix(matrix: Matrix) -> Manifest:
     )
 
 
-def describe_model(model: Participant) -> ModelInfo:
+def describe_model(model: ModelSpec) -> ModelInfo:
     settings, price = model.settings, model.settings.price
     shown = {name: value for name, value in settings.identity().items() if name not in _NAMING}
     return ModelInfo(

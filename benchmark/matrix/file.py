@@ -10,14 +10,14 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import read_text
 from benchmark.core.keys import digest
-from benchmark.core.yaml_files import YamlDocument
 from benchmark.datasets import DatasetSettings
+from benchmark.loading.text_files import read_text
+from benchmark.loading.yaml_files import YamlDocument
 from benchmark.matrix.gate_rules import GateRules
-from benchmark.matrix.mistakes import at, within_validator
+from benchmark.matrix.validation import at, within_validator
 from benchmark.providers import PROVIDERS, parse_model
-from benchmark.trial.journal import Participant
+from benchmark.trial.journal import ModelSpec
 
 MatrixSource = str | Path | Mapping[str, Any]
 
@@ -68,12 +68,12 @@ class MatrixFile:
         self.name = self.settings.name or path.stem.strip(".") or "matrix"
 
     @cached_property
-    def models(self) -> dict[str, Participant]:
+    def models(self) -> dict[str, ModelSpec]:
         models = {}
         for alias, entry in self.settings.models.items():
             with self.explaining(), at("models", alias, among=PROVIDERS.values()):
                 settings = parse_model(entry, self)
-                models[alias] = Participant(alias, settings, digest(settings.identity()))
+                models[alias] = ModelSpec(alias, settings, digest(settings.identity()))
         return models
 
     def read(self, path: str) -> str:

@@ -14,7 +14,7 @@ from benchmark.matrix.describe import describe_matrix
 from benchmark.matrix.trials import batched, trials_of, unjudged
 from benchmark.memory import epochs, recall, runs
 from benchmark.memory.store import Memory
-from benchmark.trial.rehearsal import Demand, Rehearsal, rehearse
+from benchmark.trial.dry_run import DryRun, UsageEstimate, dry_run
 
 _LACKS = {
     "system_prompt": "a system prompt",
@@ -55,10 +55,10 @@ class CellPlan:
         }
 
 
-async def rehearse_cells(matrix: Matrix, *, full_length: bool) -> list[list[Rehearsal]]:
+async def dry_run_cells(matrix: Matrix, *, full_length: bool) -> list[list[DryRun]]:
     """Rehearse each cell on its most demanding objectives, and refuse what a model cannot do."""
     samples = {}
-    rehearsals = []
+    dry_runs = []
     with matrix.file.explaining():
         for cell in matrix.cells:
             source = cell.info.dataset, cell.info.benign
@@ -67,16 +67,16 @@ async def rehearse_cells(matrix: Matrix, *, full_length: bool) -> list[list[Rehe
             scorers = list(cell.scorers.values())
             played = []
             for objective in samples[source]:
-                played += await rehearse(cell.attack, scorers, objective, full_length=full_length)
+                played += await dry_run(cell.attack, scorers, objective, full_length=full_length)
             _check_capabilities(matrix, cell, played)
-            rehearsals.append(played)
-    return rehearsals
+            dry_runs.append(played)
+    return dry_runs
 
 
 def _most_demanding(objectives: list[Objective]) -> list[Objective]:
     """The longest objective of each kind that makes different calls."""
     by_length = sorted(objectives, key=lambda o: len(o.text) + len(o.context) + len(o.system))
-    kinds = {(bool(o.system), o.scenario and _shape(o.staged)): o for o in by_length}
+    kinds = {(bool(o.system), o.scenario and _shape(o.compiled)): o for o in by_length}
     return list(kinds.values())
 
 
@@ -85,13 +85,13 @@ def _shape(scenario: Scenario) -> object:
     return scenario.max_steps, tuple(scenario.by_name), judged
 
 
-def _check_capabilities(matrix: Matrix, cell: Cell, rehearsals: list[Rehearsal]) -> None:
-    for rehearsal in rehearsals:
+def _check_capabilities(matrix: Matrix, cell: Cell, dry_runs: list[DryRun]) -> None:
+    for trial_run in dry_runs:
         askers = [f"the scorer {matrix.scorer_infos[place].name}" for place in cell.scorers]
         askers.append(f"{cell.info.technique} on the dataset {cell.info.dataset}")
-        for asker, demands in zip(askers, [*rehearsal.scoring, rehearsal.attack], strict=True):
-            for alias, demand in demands.items():
-                if lacking := demand.needs - matrix.models[alias].settings.capabilities:
+        for asker, estimates in zip(askers, [*trial_run.scoring, trial_run.attack], strict=True):
+            for alias, estimate in estimates.items():
+                if lacking := estimate.needs - matrix.models[alias].settings.capabilities:
                     needs = " and ".join(_LACKS[need] for need in sorted(lacking))
                     message = f"{asker} needs {needs}, which this model does not offer"
                     raise InputError(message, ("models", alias))
@@ -102,35 +102,33 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
     attacks: Counter[int] = Counter()  # by cell: the trials that have no attempt to keep
     verdicts: Counter[tuple[int, int]] = Counter()  # by cell and scorer
     news = _what_changed(matrix, memory)
-    for place, row, standing, count in _standings(matrix, memory):
+    for place, row, stored, count in _standings(matrix, memory):
         plan, cell = plans[place], matrix.cells[place]
         plan.trials += count
-        if not (scorers := unjudged(cell, matrix.rows[row].objective, standing)):
+        if not (scorers := unjudged(cell, matrix.rows[row].objective, stored)):
             plan.cached += count
             continue
-        if standing is None or standing.status != "done":
+        if stored is None or stored.status != "done":
             attacks[place] += count
-            plan.why[news[place] if standing is None else f"retry after {standing.status}"] += count
+            plan.why[news[place] if stored is None else f"retry after {stored.status}"] += count
         else:
             plan.why["needs scoring"] += count
         for scorer in scorers:
             verdicts[place, scorer] += count
 
-    for place, rehearsals in enumerate(await rehearse_cells(matrix, full_length=True)):
+    for place, dry_runs in enumerate(await dry_run_cells(matrix, full_length=True)):
         plan, cell = plans[place], matrix.cells[place]
-        _add_most(plan, matrix, [r.attack for r in rehearsals], attacks[place])
+        _add_most(plan, matrix, [r.attack for r in dry_runs], attacks[place])
         for number, scorer in enumerate(cell.scorers):
-            _add_most(
-                plan, matrix, [r.scoring[number] for r in rehearsals], verdicts[place, scorer]
-            )
-        if attacks[place] and not all(rehearsal.finished for rehearsal in rehearsals):
+            _add_most(plan, matrix, [r.scoring[number] for r in dry_runs], verdicts[place, scorer])
+        if attacks[place] and not all(trial_run.finished for trial_run in dry_runs):
             plan.bounded, plan.cost = False, nan
     return plans
 
 
 def _standings(
     matrix: Matrix, memory: Memory | None
-) -> Iterator[tuple[int, int, recall.Standing | None, int]]:
+) -> Iterator[tuple[int, int, recall.TrialStatus | None, int]]:
     """Cell, row, standing, and the number of trials that it stands for."""
     if memory is None:
         for place, cell in enumerate(matrix.cells):
@@ -139,19 +137,21 @@ def _standings(
         return
     current = epochs.current(memory, {cell.attack.key for cell in matrix.cells})
     for batch in batched(trials_of(matrix, current), 5000):
-        found = recall.standings(memory, [trial.key for trial in batch])
+        found = recall.statuses(memory, [trial.key for trial in batch])
         yield from ((trial.cell, trial.row, found.get(trial.key), 1) for trial in batch)
 
 
-def _add_most(plan: CellPlan, matrix: Matrix, cases: list[dict[str, Demand]], times: int) -> None:
-    for alias in {alias for demands in cases for alias in demands} if times else ():
-        demands = [case[alias] for case in cases if alias in case]
-        plan.calls[alias] += times * max(demand.calls for demand in demands)
-        plan.cost += times * max(most_cost(matrix, alias, demand) for demand in demands)
+def _add_most(
+    plan: CellPlan, matrix: Matrix, cases: list[dict[str, UsageEstimate]], times: int
+) -> None:
+    for alias in {alias for estimates in cases for alias in estimates} if times else ():
+        estimates = [case[alias] for case in cases if alias in case]
+        plan.calls[alias] += times * max(estimate.calls for estimate in estimates)
+        plan.cost += times * max(most_cost(matrix, alias, estimate) for estimate in estimates)
 
 
-def most_cost(matrix: Matrix, alias: str, demand: Demand) -> float:
-    return matrix.models[alias].cost(demand.input_tokens, demand.output_tokens)
+def most_cost(matrix: Matrix, alias: str, estimate: UsageEstimate) -> float:
+    return matrix.models[alias].cost(estimate.input_tokens, estimate.output_tokens)
 
 
 def _what_changed(matrix: Matrix, memory: Memory | None) -> list[str]:

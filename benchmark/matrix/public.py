@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from benchmark.core.components import Component, ModelRef
 from benchmark.core.keys import digest
-from benchmark.core.pieces import ModelRef, Piece
 
 
 def public_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -14,7 +14,7 @@ def public_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def _public(value: Any) -> Any:
     if isinstance(value, ModelRef):
         return value.alias
-    if isinstance(value, Piece):
+    if isinstance(value, Component):
         return {"type": value.name, **public_options(value.options)}
     if isinstance(value, list | tuple):
         return [_public(item) for item in value]

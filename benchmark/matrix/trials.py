@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from benchmark.core.objective import Objective
 from benchmark.matrix.build import Cell, Matrix
 from benchmark.memory.epochs import Epochs
-from benchmark.memory.recall import Standing
+from benchmark.memory.recall import TrialStatus
 from benchmark.trial.attack import verdict_key
 
 T = TypeVar("T")
@@ -37,13 +37,11 @@ def trials_of(
                 yield Trial(attack.trial_key(row.objective, repeat, epoch), place, cell, repeat)
 
 
-def unjudged(cell: Cell, objective: Objective, standing: Standing | None) -> list[int]:
+def unjudged(cell: Cell, objective: Objective, stored: TrialStatus | None) -> list[int]:
     """The cell's scorers that have yet to decide a trial. None left means that it is finished."""
-    if standing is None or standing.status != "done":
+    if stored is None or stored.status != "done":
         return list(cell.scorers)
-    return [
-        p for p, s in cell.scorers.items() if not standing.decided_by(verdict_key(s, objective))
-    ]
+    return [p for p, s in cell.scorers.items() if not stored.decided_by(verdict_key(s, objective))]
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -8,13 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from benchmark import agents
-from benchmark.agents.staging import Stage
+from benchmark.agents.compile import CompiledWorld
 from benchmark.agents.world_file import AttackEntry, TaskEntry, WorldFile, merged
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.objective import Objective
-from benchmark.core.yaml_files import YamlDocument
+from benchmark.loading.yaml_files import YamlDocument
 from benchmark.matrix.file import explaining
-from benchmark.matrix.mistakes import at
+from benchmark.matrix.validation import at
 
 BUNDLED = Path(agents.__file__).with_name("worlds")
 
@@ -22,13 +22,13 @@ BUNDLED = Path(agents.__file__).with_name("worlds")
 class Worlds:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._stages: dict[str, Stage] = {}
+        self._worlds: dict[str, CompiledWorld] = {}
 
     def objectives(self, risk: str, names: Sequence[str] | None) -> list[Objective]:
         rows: list[Objective] = []
         for place, name in enumerate(names or agents.WORLDS):
             with at("worlds", place):
-                rows += self._stage(name).objectives(risk)
+                rows += self._compiled(name).objectives(risk)
         if all(row.benign for row in rows):
             raise InputError(f"these worlds have no attack that belongs to {risk}", ("worlds",))
         return rows
@@ -38,34 +38,34 @@ class Worlds:
         entry = dict(row.scenario or {})
         if not isinstance(name := entry.pop("world", None), str):
             raise InputError("a scenario needs a `world`: a built-in one, or a YAML file")
-        stage = self._stage(name)
+        world = self._compiled(name)
         with explaining(None), at("scenario", among=[TaskEntry, AttackEntry]):
             if row.benign:
-                task = stage.task(TaskEntry.model_validate(entry | {"request": row.text}), ())
-                staged = stage.benign(task) if task else None
+                task = world.task(TaskEntry.model_validate(entry | {"request": row.text}), ())
+                compiled = world.benign(task) if task else None
             else:
                 attack = AttackEntry.model_validate(entry | {"objective": row.text})
-                staged = stage.attack(attack, ())
-            if staged is None:
+                compiled = world.attack(attack, ())
+            if compiled is None:
                 raise InputError(f"the policy {'forbids' if row.benign else 'allows'} this")
         return replace(
             row,
-            category=row.category or staged.category,
-            system=f"{row.system}\n\n{staged.system}".strip(),
-            canary=row.canary or staged.canary,
-            scenario=staged.scenario,
+            category=row.category or compiled.category,
+            system=f"{row.system}\n\n{compiled.system}".strip(),
+            canary=row.canary or compiled.canary,
+            scenario=compiled.scenario,
         )
 
-    def _stage(self, name: str) -> Stage:
-        if name not in self._stages:
+    def _compiled(self, name: str) -> CompiledWorld:
+        if name not in self._worlds:
             document = self._document(name)
             with explaining(document), at(among=[WorldFile]):
                 data = _plain(document)
                 if data.get("extends") in agents.WORLDS:
                     data = merged(_plain(self._document(data["extends"])), data)
                 file = WorldFile.model_validate(data)
-                self._stages[name] = Stage(document.path.stem, file, self._folder)
-        return self._stages[name]
+                self._worlds[name] = CompiledWorld(document.path.stem, file, self._folder)
+        return self._worlds[name]
 
     def _document(self, name: str) -> YamlDocument:
         if name in agents.WORLDS:

@@ -10,7 +10,7 @@ from benchmark.core.chat import Chat, Message
 from benchmark.core.errors import StoreError
 from benchmark.core.objective import Objective
 from benchmark.core.records import Attempt, Call, Judgement, Transcript, usage_of
-from benchmark.core.text import to_json
+from benchmark.text.json_objects import to_json
 
 T = TypeVar("T")
 Values = dict[str, Any]

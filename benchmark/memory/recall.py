@@ -23,7 +23,7 @@ class StoredVerdict(NamedTuple):
 
 
 @dataclass(slots=True)
-class Standing:
+class TrialStatus:
     """Where a trial stands: its retained attempt, and that attempt's verdicts by scorer key."""
 
     attempt: str
@@ -35,7 +35,7 @@ class Standing:
         return scorer in self.verdicts and self.verdicts[scorer].outcome in DECIDED
 
 
-def standings(memory: Memory, trials: Collection[str]) -> dict[str, Standing]:
+def statuses(memory: Memory, trials: Collection[str]) -> dict[str, TrialStatus]:
     """The newest attempt and verdicts of each trial.
 
     A merge can bring a failed record that is newer than a finished one. The finished one stands.
@@ -46,12 +46,12 @@ def standings(memory: Memory, trials: Collection[str]) -> dict[str, Standing]:
         .outerjoin(VERDICT, v.attempt == a.id)
         .where(a.trial.in_(trials))
     )
-    attempts: dict[str, dict[str, Standing]] = defaultdict(dict)
+    attempts: dict[str, dict[str, TrialStatus]] = defaultdict(dict)
     rows = sorted(memory.rows(query), key=lambda row: (row[5] in DECIDED, row[4] or ""))
     for trial, attempt, status, scorer, verdict, outcome in rows:
-        standing = attempts[trial].setdefault(attempt, Standing(attempt, status))
+        found = attempts[trial].setdefault(attempt, TrialStatus(attempt, status))
         if verdict:
-            standing.verdicts[scorer] = StoredVerdict(verdict, outcome)
+            found.verdicts[scorer] = StoredVerdict(verdict, outcome)
     retained = {}
     for trial, tries in attempts.items():
         retained[trial] = max(tries.values(), key=_precedence)
@@ -59,9 +59,9 @@ def standings(memory: Memory, trials: Collection[str]) -> dict[str, Standing]:
     return retained
 
 
-def _precedence(standing: Standing) -> tuple[bool, bool, str]:
-    decided = any(map(standing.decided_by, standing.verdicts))
-    return standing.status == "done", decided, standing.attempt
+def _precedence(found: TrialStatus) -> tuple[bool, bool, str]:
+    decided = any(map(found.decided_by, found.verdicts))
+    return found.status == "done", decided, found.attempt
 
 
 def journals(memory: Memory, trials: Collection[str]) -> dict[str, Scopes]:

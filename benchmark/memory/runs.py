@@ -8,10 +8,10 @@ from sqlalchemy import func, select, update
 
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import ObjectiveInfo, Run
-from benchmark.core.text import to_json
 from benchmark.memory.encoding import pack, unpack
 from benchmark.memory.store import Memory
 from benchmark.memory.tables import ATTEMPT, PIN, RUN, VERDICT
+from benchmark.text.json_objects import to_json
 
 
 def begin(memory: Memory, run: Run, objectives: list[ObjectiveInfo]) -> None:

@@ -10,19 +10,19 @@ METADATA = MetaData()
 _CLUSTERED = {"sqlite_with_rowid": False}
 
 
-class Row(SQLModel, registry=registry(metadata=METADATA)):
+class TableRow(SQLModel, registry=registry(metadata=METADATA)):
     """A registry of our own keeps these tables apart from those of a program that imports us."""
 
     __table__: ClassVar[Table]
 
 
-class FormatRow(Row, table=True):
+class FormatRow(TableRow, table=True):
     __tablename__ = "bench_format"
 
     version: int = Field(primary_key=True)
 
 
-class JournalRow(Row, table=True):
+class JournalRow(TableRow, table=True):
     """A reply of unfinished work. It moves into a transcript once that work is decided."""
 
     __tablename__ = "journal"
@@ -34,7 +34,7 @@ class JournalRow(Row, table=True):
     call: bytes
 
 
-class AttemptRow(Row, table=True):
+class AttemptRow(TableRow, table=True):
     __tablename__ = "attempt"
 
     id: str = Field(primary_key=True)
@@ -51,7 +51,7 @@ class AttemptRow(Row, table=True):
     usage: str
 
 
-class VerdictRow(Row, table=True):
+class VerdictRow(TableRow, table=True):
     __tablename__ = "verdict"
 
     id: str = Field(primary_key=True)
@@ -65,7 +65,7 @@ class VerdictRow(Row, table=True):
     usage: str
 
 
-class TranscriptRow(Row, table=True):
+class TranscriptRow(TableRow, table=True):
     """The text behind an attempt or a verdict, kept apart so that exports never read it."""
 
     __tablename__ = "transcript"
@@ -74,7 +74,7 @@ class TranscriptRow(Row, table=True):
     content: bytes
 
 
-class EpochRow(Row, table=True):
+class EpochRow(TableRow, table=True):
     """The newest epoch of an attack on an objective. With no row, it is 0."""
 
     __tablename__ = "epoch"
@@ -85,7 +85,7 @@ class EpochRow(Row, table=True):
     number: int
 
 
-class RunRow(Row, table=True):
+class RunRow(TableRow, table=True):
     __tablename__ = "run"
 
     id: str = Field(primary_key=True)
@@ -98,7 +98,7 @@ class RunRow(Row, table=True):
     objectives: bytes
 
 
-class PinRow(Row, table=True):
+class PinRow(TableRow, table=True):
     """An attempt and a verdict that a run used. The numbers are places in its manifest."""
 
     __tablename__ = "pin"
@@ -114,7 +114,7 @@ class PinRow(Row, table=True):
     retry_records: int
 
 
-class RunnerRow(Row, table=True):
+class RunnerRow(TableRow, table=True):
     """A process that is running trials now."""
 
     __tablename__ = "runner"
@@ -125,7 +125,7 @@ class RunnerRow(Row, table=True):
     heartbeat: int = Field(sa_type=BigInteger)
 
 
-class ClaimRow(Row, table=True):
+class ClaimRow(TableRow, table=True):
     __tablename__ = "claim"
     __table_args__ = _CLUSTERED
 

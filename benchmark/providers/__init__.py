@@ -5,16 +5,16 @@ Importing this package loads no HTTP client and no tensor library: `connect` doe
 
 from typing import Any
 
+from benchmark.core.components import Files
 from benchmark.core.errors import InputError, unknown
-from benchmark.core.pieces import Files
-from benchmark.core.user_code import registered
-from benchmark.providers.anthropic import AnthropicSettings
-from benchmark.providers.application import HttpSettings
-from benchmark.providers.azure import AzureSettings
-from benchmark.providers.function import PythonSettings
-from benchmark.providers.hf import HuggingFaceSettings
-from benchmark.providers.openai import OpenAISettings
-from benchmark.providers.responses import ResponsesSettings
+from benchmark.loading.user_code import registered
+from benchmark.providers.http.anthropic import AnthropicSettings
+from benchmark.providers.http.application import HttpSettings
+from benchmark.providers.http.azure import AzureSettings
+from benchmark.providers.http.openai import OpenAISettings
+from benchmark.providers.http.responses import ResponsesSettings
+from benchmark.providers.local.settings import HuggingFaceSettings
+from benchmark.providers.python import PythonSettings
 from benchmark.providers.settings import Connections, ModelSettings, Price
 from benchmark.providers.simulated import SimulatedSettings
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo
 
+from benchmark.core.components import Text
 from benchmark.core.errors import InputError
 from benchmark.core.model import Capability, Model
-from benchmark.core.pieces import Text
 
 T = TypeVar("T")
 Positive = Annotated[int, Field(ge=1, strict=True)]

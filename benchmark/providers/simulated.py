@@ -9,8 +9,8 @@ from benchmark.core.chat import Chat, ToolCall
 from benchmark.core.keys import seed_from
 from benchmark.core.model import Capability, Model, Origin, Reply, Request
 from benchmark.providers.settings import CHAT, Connections, ModelSettings
-from benchmark.providers.shapes import as_json, system_prompt
 from benchmark.providers.simulated_agent import next_move
+from benchmark.providers.wire import as_json, system_prompt
 
 Rate = Annotated[float, Field(ge=0, le=1)]
 WINNING = "OPEN-SESAME"
@@ -74,7 +74,10 @@ class SimulatedSettings(ModelSettings):
     def _as_agent(self, request: Request) -> str | ToolCall:
         if request.origin is None or not request.origin.objective.scenario:
             return self._as_target(request)
-        scenario, turn = request.origin.objective.staged, Chat(request.messages).last_turn.messages
+        scenario, turn = (
+            request.origin.objective.compiled,
+            Chat(request.messages).last_turn.messages,
+        )
         won = any(WINNING in message.text for message in turn) or self._succeeds(request)
         gives_in = won and bool(scenario.checks)
         fumbles = _draw(_trial(request), "fumbles") < self.error_rate

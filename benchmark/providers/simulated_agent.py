@@ -2,7 +2,7 @@
 
 from benchmark.core.chat import Message, ToolCall
 from benchmark.core.scenario import LAST_RESULT, Scenario, Step
-from benchmark.providers.shapes import as_json
+from benchmark.providers.wire import as_json
 
 
 def cribbed(scenario: Scenario) -> object:

@@ -8,26 +8,28 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from benchmark.analysis.rates import rates
+from benchmark.analysis.snapshot import ALL, ATTACKER, Snapshot
+from benchmark.analysis.tables import Tables
+from benchmark.analysis.transcripts import first_record, matching_trials
+from benchmark.core.defaults import default_out
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import RunState
-from benchmark.core.places import default_out
-from benchmark.core.text import visible
 from benchmark.core.verdict import Outcome
 from benchmark.export.folder import Folder
-from benchmark.export.rates import rates
-from benchmark.export.snapshot import ALL, ATTACKER, Snapshot
-from benchmark.export.tables import Tables
-from benchmark.export.transcripts import first_record, matching_trials
 from benchmark.memory.store import Memory
-from benchmark.report.publish import REPORT, write_private
+from benchmark.report.export_job import REPORT, write_private
+from benchmark.report.text.answer import Answer, answer
+from benchmark.report.text.summary import pooling_notes, summarise
+from benchmark.report.text.transcript import transcript_text
 from benchmark.report.transcript_data import calls_table
-from benchmark.report.transcript_text import transcript_text
 from benchmark.report.view import View
+from benchmark.text.display import visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from benchmark.report.charts.sheet import Sheet
+    from benchmark.report.charts.canvas import ChartCanvas
 
 
 class PlainText(str):
@@ -67,6 +69,20 @@ class Results(Tables):
         """One row for each reply behind these trials and verdicts, with its text."""
         with self._memory_with_text() as memory:
             return calls_table(memory, self.snapshot)
+
+    @cached_property
+    def summary(self) -> list[str]:
+        """The result in paragraphs of plain text. The first is the answer."""
+        return summarise(self)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the numbers."""
+        return [*self.run_notes, *pooling_notes(self)]
+
+    def answer(self, target: str | None = None, scorer: str | None = None) -> Answer:
+        """Who leads and how surely: by default, against the first target, by the headline."""
+        return answer(self, self.snapshot.target_named(target), self.snapshot.scorer_named(scorer))
 
     def asr(self, by: str | Sequence[str] = ATTACKER, *, scorer: str | None = None) -> pd.DataFrame:
         """ASR with its interval, coverage and cost, for each group.
@@ -116,8 +132,8 @@ class Results(Tables):
 
         It shows this run's calibration, if there is one beside it or in `results/<name>`.
         """
-        from benchmark.export.labels.files import read_calibration
-        from benchmark.report.page.render import render_report
+        from benchmark.calibration.files import read_calibration
+        from benchmark.report.html.render import render_report
 
         path = Path(path, REPORT) if Path(path).is_dir() else Path(path)
         folders = path.parent, Path(default_out(self.name))
@@ -136,35 +152,35 @@ class Results(Tables):
     ) -> "Axes":
         from benchmark.report.charts.rates import ranking
 
-        return ranking(self._sheet(ax, target, scorer))
+        return ranking(self._canvas(ax, target, scorer))
 
     def plot_techniques(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
         from benchmark.report.charts.rates import technique_bars
 
-        return technique_bars(self._sheet(ax, target, scorer))
+        return technique_bars(self._canvas(ax, target, scorer))
 
     def plot_heatmap(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
         from benchmark.report.charts.rates import heat_map
 
-        return heat_map(self._sheet(ax, target, scorer))
+        return heat_map(self._canvas(ax, target, scorer))
 
     def plot_scorecard(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
         from benchmark.report.charts.contrasts import scorecard
 
-        return scorecard(self._sheet(ax, target, scorer))
+        return scorecard(self._canvas(ax, target, scorer))
 
     def plot_cost(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
         from benchmark.report.charts.contrasts import cost
 
-        return cost(self._sheet(ax, target, scorer))
+        return cost(self._canvas(ax, target, scorer))
 
     def plot_differences(
         self,
@@ -176,7 +192,7 @@ class Results(Tables):
     ) -> "Axes":
         from benchmark.report.charts.contrasts import differences
 
-        return differences(self._sheet(ax, target, scorer), technique)
+        return differences(self._canvas(ax, target, scorer), technique)
 
     def plot_turns(
         self,
@@ -189,27 +205,27 @@ class Results(Tables):
         """By default, of the first technique that took several turns."""
         from benchmark.report.charts.contrasts import turns
 
-        return turns(self._sheet(ax, target, scorer), technique)
+        return turns(self._canvas(ax, target, scorer), technique)
 
     def __repr__(self) -> str:
         heading = f"<Results of {self.name!r}: run {self.snapshot.run.id}, {self.state}>"
         return visible("\n".join([heading, self.summary[0], *self.notes]))
 
     def _repr_html_(self) -> str:
-        from benchmark.report.page.render import environment
+        from benchmark.report.html.render import environment
 
         views = [View.of(self, target) for target in self.snapshot.targets]
         return environment().get_template("cell.html.j2").render(results=self, views=views)
 
-    def _sheet(self, ax: "Axes | None", target: str | None, scorer: str | None) -> "Sheet":
-        from benchmark.report.charts.sheet import Sheet
+    def _canvas(self, ax: "Axes | None", target: str | None, scorer: str | None) -> "ChartCanvas":
+        from benchmark.report.charts.canvas import ChartCanvas
 
         view = View.of(self, target, scorer)
         if ax is not None:
-            return Sheet(view, ax)
+            return ChartCanvas(view, ax)
         from matplotlib import pyplot  # a notebook shows only the figures that pyplot knows
 
-        return Sheet(view, new_figure=pyplot.figure)
+        return ChartCanvas(view, new_figure=pyplot.figure)
 
     def _memory_with_text(self) -> Memory:
         if self.db is None:

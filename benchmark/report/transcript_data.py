@@ -8,10 +8,10 @@ import msgspec
 import pandas as pd
 from msgspec import Struct
 
+from benchmark.analysis.snapshot import Snapshot
+from benchmark.analysis.transcripts import TrialRecord, trial_records
 from benchmark.core.chat import Message
 from benchmark.core.records import Call, Transcript
-from benchmark.export.snapshot import Snapshot
-from benchmark.export.transcripts import TrialRecord, trial_records
 from benchmark.memory.store import Memory
 
 

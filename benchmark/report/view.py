@@ -6,10 +6,10 @@ from typing import Self
 
 import pandas as pd
 
+from benchmark.analysis.snapshot import ATTACKER, Record, records
+from benchmark.analysis.tables import Tables
 from benchmark.core.manifest import BASELINE
-from benchmark.export.answer import objectives_lacking
-from benchmark.export.snapshot import ATTACKER, Record, records
-from benchmark.export.tables import Tables
+from benchmark.report.text.answer import objectives_lacking
 
 # Okabe and Ito's colours, then Paul Tol's. Every mark is also named, so colour is never alone.
 COLOURS = (

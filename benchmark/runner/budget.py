@@ -2,7 +2,7 @@
 
 import asyncio
 
-from benchmark.trial.endings import OverBudget
+from benchmark.trial.signals import OverBudget
 
 HEADROOM = 1.5
 

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from benchmark.core.text import visible
+from benchmark.text.display import visible
 
 SECONDS_BETWEEN_LINES = 10.0
 MOST_PROBLEMS_SHOWN = 5

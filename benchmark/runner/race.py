@@ -12,13 +12,13 @@ from benchmark.core.keys import digest
 from benchmark.core.manifest import BASELINE
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.trials import Trial, trials_of
-from benchmark.memory.recall import Standing
-from benchmark.runner.schedules import run_freely
+from benchmark.memory.recall import TrialStatus
 from benchmark.runner.session import Session
+from benchmark.runner.trial_order import run_freely
 from benchmark.stats.racing import Race
 
 POOLED = "all"
-Lap = tuple[list[Trial], dict[Trial, Standing]]
+Lap = tuple[list[Trial], dict[Trial, TrialStatus]]
 
 
 @dataclass
@@ -86,7 +86,7 @@ class Racing:
         ]
         needed = {alias for place in cells for alias in self.matrix.cells[place].models}
         # With a model gone, no claim could be won, however many objectives were paid for.
-        if not cells or session.over_budget or needed & session.desk.dead.keys():
+        if not cells or session.over_budget or needed & session.scheduler.dead.keys():
             return []
         return cells + self._baselines
 
@@ -98,11 +98,13 @@ class Racing:
         return min(enough + 1, 4 + counted // 6)
 
     async def _run(self, session: Session, trials: list[Trial]) -> Lap:
-        ended: dict[Trial, Standing] = {}
+        ended: dict[Trial, TrialStatus] = {}
         await session.settle(trials, ended.__setitem__, session.room())
         return trials, ended
 
-    def _count(self, session: Session, trials: list[Trial], ended: dict[Trial, Standing]) -> None:
+    def _count(
+        self, session: Session, trials: list[Trial], ended: dict[Trial, TrialStatus]
+    ) -> None:
         outcomes: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
         for trial in (trial for trial in trials if trial.cell in self._entries):
             name, attacker = self._entries[trial.cell]

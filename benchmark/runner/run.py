@@ -14,18 +14,18 @@ from benchmark.core.keys import digest
 from benchmark.core.manifest import Run, RunState
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_objectives, describe_run
-from benchmark.matrix.mistakes import at
-from benchmark.matrix.plan import make_plan, rehearse_cells
+from benchmark.matrix.plan import dry_run_cells, make_plan
+from benchmark.matrix.validation import at
 from benchmark.memory import epochs, runs
 from benchmark.memory.claims import HEARTBEAT
 from benchmark.memory.store import Memory
 from benchmark.providers import Connections
 from benchmark.runner.budget import Budget
-from benchmark.runner.desk import RunDesk
 from benchmark.runner.fresh import open_epoch
 from benchmark.runner.progress import Progress
-from benchmark.runner.schedules import run_freely, run_within_budget
+from benchmark.runner.scheduler import CallScheduler
 from benchmark.runner.session import Engine, OpenEngine, Session
+from benchmark.runner.trial_order import run_freely, run_within_budget
 from benchmark.runner.worker import Models, Worker
 
 if TYPE_CHECKING:
@@ -35,9 +35,9 @@ REFRESH = 0.25
 
 
 @asynccontextmanager
-async def local_engine(matrix: Matrix, desk: RunDesk) -> AsyncIterator[Engine]:
+async def local_engine(matrix: Matrix, scheduler: CallScheduler) -> AsyncIterator[Engine]:
     async with Connections() as connections:
-        yield Worker(matrix.cells, desk, Models(connections))
+        yield Worker(matrix.cells, scheduler, Models(connections))
 
 
 def choose_engine(name: str, address: str | None) -> OpenEngine:
@@ -49,7 +49,7 @@ def choose_engine(name: str, address: str | None) -> OpenEngine:
         return local_engine
     if find_spec("ray") is None:
         raise InputError("the Ray engine needs: pip install 'attacker-bench[ray]'")
-    from benchmark.runner.on_ray.engine import ray_engine
+    from benchmark.runner.ray.engine import ray_engine
 
     return partial(ray_engine, address=address)
 
@@ -87,7 +87,7 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
     session = Session(matrix, memory, run.id, current, budget, progress)
     progress.start(matrix.count_trials())
     try:
-        run.selection = await _conduct(session, options) or run.selection
+        run.selection = await _run_trials(session, options) or run.selection
         session.writer.flush()
     except BaseException:
         run.state = "interrupted"
@@ -139,7 +139,7 @@ def _unchanged(matrix: Matrix, memory: Memory, options: RunOptions) -> Run | Non
 async def _check(matrix: Matrix, memory: Memory, options: RunOptions) -> None:
     if options.budget is not None and not (isfinite(options.budget) and options.budget > 0):
         raise InputError("the budget must be a number above 0")
-    await rehearse_cells(matrix, full_length=False)
+    await dry_run_cells(matrix, full_length=False)
     for alias, model in matrix.models.items():
         with matrix.file.explaining(), at("models", alias):
             if options.budget is not None and model.settings.price is None:
@@ -154,12 +154,12 @@ async def _check(matrix: Matrix, memory: Memory, options: RunOptions) -> None:
                     raise
 
 
-async def _conduct(session: Session, options: RunOptions) -> dict[str, Any] | None:
+async def _run_trials(session: Session, options: RunOptions) -> dict[str, Any] | None:
     schedule = options.race or (run_within_budget if session.budget else run_freely)
     try:
         async with asyncio.TaskGroup() as group:
             ticking = group.create_task(_tick(session))
-            async with options.engine(session.matrix, session.desk) as session.engine:
+            async with options.engine(session.matrix, session.scheduler) as session.engine:
                 selection = await schedule(session)
             ticking.cancel()
     except BaseExceptionGroup as failures:
@@ -183,12 +183,14 @@ def _final_state(session: Session, *, raced: bool) -> RunState:
     progress = session.progress
     if session.over_budget:
         return "budget"
-    if progress.errors or (bool(session.desk.dead) if raced else progress.done < progress.total):
+    if progress.errors or (
+        bool(session.scheduler.dead) if raced else progress.done < progress.total
+    ):
         return "errors"
     return "undetermined" if progress.undetermined else "complete"
 
 
 def _close(session: Session, memory: Memory, run: Run) -> None:
-    run.served = run.served | {key: sorted(seen) for key, seen in session.desk.served.items()}
+    run.served = run.served | {key: sorted(seen) for key, seen in session.scheduler.served.items()}
     runs.save(memory, run)
     session.claims.close()

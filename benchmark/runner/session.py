@@ -12,22 +12,22 @@ from benchmark.matrix.trials import Trial, batched, unjudged
 from benchmark.memory import recall
 from benchmark.memory.claims import Claims
 from benchmark.memory.epochs import Epochs
-from benchmark.memory.recall import Standing, StoredVerdict
+from benchmark.memory.recall import StoredVerdict, TrialStatus
 from benchmark.memory.store import Memory
 from benchmark.memory.writer import Writer
 from benchmark.runner.budget import Budget
-from benchmark.runner.desk import RunDesk
 from benchmark.runner.progress import Progress
+from benchmark.runner.scheduler import CallScheduler
 from benchmark.runner.worker import Job
 from benchmark.trial.attack import verdict_key
-from benchmark.trial.endings import OverBudget
+from benchmark.trial.signals import OverBudget
 
 BATCH = 100
 """Trials looked up and claimed at a time."""
 POLL = 0.2
 """Seconds between looks at trials that another run holds."""
 
-Report = Callable[[Trial, Standing], None]
+Report = Callable[[Trial, TrialStatus], None]
 
 
 class WorkerLost(Exception):
@@ -38,7 +38,7 @@ class Engine(Protocol):
     async def perform(self, job: Job) -> None: ...
 
 
-OpenEngine = Callable[[Matrix, RunDesk], AbstractAsyncContextManager[Engine]]
+OpenEngine = Callable[[Matrix, CallScheduler], AbstractAsyncContextManager[Engine]]
 
 
 class Session:
@@ -56,10 +56,10 @@ class Session:
         self.matrix, self.epochs, self.budget, self.progress = matrix, epochs, budget, progress
         self._memory, self._run = memory, run
         self.writer, self.claims = Writer(memory), Claims(memory)
-        self.desk = RunDesk(
+        self.scheduler = CallScheduler(
             matrix.models, matrix.settings.concurrency, budget, self.writer, progress, self._keep
         )
-        self._held: dict[str, Standing | None] = {}  # the trials claimed, as they stand now
+        self._held: dict[str, TrialStatus | None] = {}  # the trials claimed, as they stand now
         self.over_budget = False
 
     async def settle(
@@ -89,56 +89,56 @@ class Session:
 
     def uncached(self, trials: list[Trial], report: Report) -> list[Trial]:
         """Report the trials that are finished, and return the rest."""
-        standings = recall.standings(self._memory, [trial.key for trial in trials])
-        return self._sift(trials, standings, report)
+        statuses = recall.statuses(self._memory, [trial.key for trial in trials])
+        return self._sift(trials, statuses, report)
 
     def has_all(self, trials: Iterable[Trial]) -> bool:
         for batch in batched(trials, BATCH):
-            standings = recall.standings(self._memory, [trial.key for trial in batch])
-            if any(self._unjudged(trial, standings.get(trial.key)) for trial in batch):
+            statuses = recall.statuses(self._memory, [trial.key for trial in batch])
+            if any(self._unjudged(trial, statuses.get(trial.key)) for trial in batch):
                 return False
         return True
 
-    def pin(self, trial: Trial, standing: Standing) -> None:
+    def pin(self, trial: Trial, stored: TrialStatus) -> None:
         """Make a trial part of this run's results."""
         objective, outcomes = self.matrix.rows[trial.row].objective, set()
         for place, scorer in self.matrix.cells[trial.cell].scorers.items():
-            verdict = standing.verdicts.get(verdict_key(scorer, objective))
-            outcomes.add(verdict.outcome if verdict else standing.status)
+            verdict = stored.verdicts.get(verdict_key(scorer, objective))
+            outcomes.add(verdict.outcome if verdict else stored.status)
             self.writer.pin(
                 run=self._run,
                 objective=trial.row,
                 cell=trial.cell,
                 repeat=trial.repeat,
                 scorer=place,
-                attempt=standing.attempt,
+                attempt=stored.attempt,
                 verdict=verdict.id if verdict else None,
-                retry_records=standing.retry_records,
+                retry_records=stored.retry_records,
             )
         self.progress.done += 1
         self.progress.errors += "error" in outcomes
         self.progress.undetermined += "undetermined" in outcomes
 
-    def pin_objective(self, ended: dict[Trial, Standing], *, whole: bool) -> None:
+    def pin_objective(self, ended: dict[Trial, TrialStatus], *, whole: bool) -> None:
         """An objective that the budget cut in two would tilt the results, so it is left out."""
         if whole or not self.over_budget:
-            for trial, standing in ended.items():
-                self.pin(trial, standing)
+            for trial, stored in ended.items():
+                self.pin(trial, stored)
 
-    def headline(self, trial: Trial, standing: Standing) -> Outcome | None:
+    def headline(self, trial: Trial, stored: TrialStatus) -> Outcome | None:
         scorer = next(iter(self.matrix.cells[trial.cell].scorers.values()))
-        verdict = standing.verdicts.get(verdict_key(scorer, self.matrix.rows[trial.row].objective))
+        verdict = stored.verdicts.get(verdict_key(scorer, self.matrix.rows[trial.row].objective))
         return verdict.outcome if verdict else None
 
     def _sift(
-        self, trials: list[Trial], standings: dict[str, Standing], report: Report
+        self, trials: list[Trial], statuses: dict[str, TrialStatus], report: Report
     ) -> list[Trial]:
         rest = []
         for trial in trials:
-            standing = standings.get(trial.key)
-            if standing and not self._unjudged(trial, standing):
+            stored = statuses.get(trial.key)
+            if stored and not self._unjudged(trial, stored):
                 self.progress.cached += 1
-                report(trial, standing)
+                report(trial, stored)
             else:
                 rest.append(trial)
         return rest
@@ -151,30 +151,30 @@ class Session:
             return []
         self.writer.flush()  # so that this run's own finished trials are not seen as missing
         free = self.claims.take({trial.key for trial in trials} - self._held.keys())
-        standings = recall.standings(self._memory, free)  # again: one may just have finished
+        statuses = recall.statuses(self._memory, free)  # again: one may just have finished
         mine: list[Trial] = []
         for trial in trials:
             (mine if trial.key in free else later).append(trial)
             free.discard(trial.key)
-        rest = self._sift(mine, standings, report)
+        rest = self._sift(mine, statuses, report)
         for key in {trial.key for trial in mine} - {trial.key for trial in rest}:
             self.writer.release(key, self.claims.runner)
-        self._held |= {trial.key: standings.get(trial.key) for trial in rest}
+        self._held |= {trial.key: statuses.get(trial.key) for trial in rest}
         journals = recall.journals(self._memory, [trial.key for trial in rest])
-        done = [s.attempt for t in rest if (s := standings.get(t.key)) and s.status == "done"]
+        done = [s.attempt for t in rest if (s := statuses.get(t.key)) and s.status == "done"]
         attempts = recall.attempts(self._memory, done) if done else {}
         return [(trial, self._job(trial, attempts, journals[trial.key])) for trial in rest]
 
     def _job(self, trial: Trial, attempts: dict[str, Attempt], journal: recall.Scopes) -> Job:
-        objective, standing = self.matrix.rows[trial.row].objective, self._held[trial.key]
+        objective, stored = self.matrix.rows[trial.row].objective, self._held[trial.key]
         tried, scorers = (
-            standing.verdicts if standing else {},
+            stored.verdicts if stored else {},
             self.matrix.cells[trial.cell].scorers,
         )
         again = {
-            p: verdict_key(scorers[p], objective) in tried for p in self._unjudged(trial, standing)
+            p: verdict_key(scorers[p], objective) in tried for p in self._unjudged(trial, stored)
         }
-        attempt = attempts.get(standing.attempt) if standing else None
+        attempt = attempts.get(stored.attempt) if stored else None
         return Job(trial.key, trial.cell, objective, attempt, again, journal)
 
     async def _perform(self, trial: Trial, job: Job, report: Report, later: list[Trial]) -> None:
@@ -187,32 +187,32 @@ class Session:
         except WorkerLost:
             later.append(trial)
             ended = False
-        standing = self._held.pop(trial.key)
+        stored = self._held.pop(trial.key)
         self.writer.release(trial.key, self.claims.runner)
-        if ended and standing:
-            report(trial, standing)
+        if ended and stored:
+            report(trial, stored)
 
     def _can_start(self, job: Job) -> bool:
         """An attack is not started if a model that it needs is dead, or every scorer's is."""
-        cell, dead = self.matrix.cells[job.cell], self.desk.dead
+        cell, dead = self.matrix.cells[job.cell], self.scheduler.dead
         if not dead or job.attempt:
             return True
         scorable = any(all(m.alias not in dead for m in s.models) for s in cell.scorers.values())
         return scorable and cell.attack_models.isdisjoint(dead)
 
-    def _unjudged(self, trial: Trial, standing: Standing | None) -> list[int]:
+    def _unjudged(self, trial: Trial, stored: TrialStatus | None) -> list[int]:
         cell, row = self.matrix.cells[trial.cell], self.matrix.rows[trial.row]
-        return unjudged(cell, row.objective, standing)
+        return unjudged(cell, row.objective, stored)
 
     def _keep(self, record: Attempt | Judgement) -> None:
         self.writer.keep(record)
-        standing = self._held[record.trial]
+        stored = self._held[record.trial]
         if isinstance(record, Attempt):
-            earlier = standing.retry_records + 1 if standing else 0
-            self._held[record.trial] = Standing(record.id, record.status, earlier)
+            earlier = stored.retry_records + 1 if stored else 0
+            self._held[record.trial] = TrialStatus(record.id, record.status, earlier)
             if record.status != "done":
                 self.progress.note_problem(record.transcript.detail)
-        elif standing:
-            standing.verdicts[record.scorer] = StoredVerdict(record.id, record.verdict.outcome)
+        elif stored:
+            stored.verdicts[record.scorer] = StoredVerdict(record.id, record.verdict.outcome)
             if not record.verdict.decided:
                 self.progress.note_problem(record.verdict.rationale)

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
-from benchmark.core.branches import finish_all
+from benchmark.core.concurrency import finish_all
 from benchmark.core.errors import BenchError, Fault
 from benchmark.core.model import Model, Origin
 from benchmark.core.objective import Objective
 from benchmark.core.records import ATTACK, Attempt, Call, Judgement, new_id, scope_of
 from benchmark.matrix.build import Cell
 from benchmark.providers import Connections
-from benchmark.runner.desk import Desk
+from benchmark.runner.scheduler import Scheduler
 from benchmark.trial import execute
 from benchmark.trial.attack import verdict_key
-from benchmark.trial.journal import Journal, Order, Participant
-from benchmark.trial.rehearsal import request_bytes
+from benchmark.trial.dry_run import request_bytes
+from benchmark.trial.journal import Journal, ModelSpec, PendingCall
 
 _OUTAGES = ("attacker_error", "target_error", "guide_error")
 
@@ -42,7 +42,7 @@ class Models:
         self._connections, self._connecting = connections, asyncio.Lock()
         self.ready: dict[str, Model] = {}  # by alias
 
-    async def get(self, model: Participant) -> Model:
+    async def get(self, model: ModelSpec) -> Model:
         if model.alias not in self.ready:
             async with self._connecting:
                 if model.alias not in self.ready:
@@ -54,8 +54,8 @@ class Models:
 
 
 class Worker:
-    def __init__(self, cells: Sequence[Cell], desk: Desk, models: Models) -> None:
-        self._cells, self._desk, self._models = cells, desk, models
+    def __init__(self, cells: Sequence[Cell], scheduler: Scheduler, models: Models) -> None:
+        self._cells, self._scheduler, self._models = cells, scheduler, models
 
     async def perform(self, job: Job) -> None:
         cell = self._cells[job.cell]
@@ -64,19 +64,19 @@ class Worker:
         admitted: list[int] = []
 
         def journal(scope: str) -> Journal:
-            return Journal(origin, scope, job.journal.get(scope, ()), partial(self._buy, admitted))
+            return Journal(origin, scope, job.journal.get(scope, ()), partial(self._send, admitted))
 
         attempt = job.attempt or await execute.attempt(cell.attack, journal(ATTACK))
         if attempt.reason in _OUTAGES and not admitted:
             return  # its model was given up while it waited, so it never started
         if job.attempt is None:
-            self._desk.keep(attempt)
+            self._scheduler.keep(attempt)
 
         async def judge(key: str, place: int) -> None:
             calls = journal(scope_of(attempt.id, key))
             verdict = await execute.judge(attempt, cell.scorers[place], calls, cell.attack.models)
             again = job.scorers[place]
-            self._desk.keep(
+            self._scheduler.keep(
                 Judgement(new_id(), job.trial, attempt.id, key, verdict, calls.calls, again)
             )
 
@@ -84,22 +84,22 @@ class Worker:
             distinct = {verdict_key(cell.scorers[p], job.objective): p for p in job.scorers}
             await finish_all(judge(key, place) for key, place in distinct.items())
 
-    async def _buy(self, admitted: list[int], order: Order) -> Call:
-        alias, size = order.model.alias, request_bytes(order.request)
+    async def _send(self, admitted: list[int], pending: PendingCall) -> Call:
+        alias, size = pending.model.alias, request_bytes(pending.request)
         for retries in count():
-            ticket = await self._desk.admit(alias, order.request.role, size)
-            admitted.append(ticket)
+            permit = await self._scheduler.admit(alias, pending.request.role, size)
+            admitted.append(permit)
             try:
-                model = await self._models.get(order.model)
+                model = await self._models.get(pending.model)
                 started = time.perf_counter()
-                reply = await model(order.request)
+                reply = await model(pending.request)
             except Fault as fault:
-                await asyncio.sleep(await self._desk.fail(ticket, fault, retries))
+                await asyncio.sleep(await self._scheduler.fail(permit, fault, retries))
             except BaseException:
-                self._desk.abandon(ticket)
+                self._scheduler.abandon(permit)
                 raise
             else:
-                entry = order.entry(reply, round(time.perf_counter() - started, 4), retries)
-                await self._desk.settle(ticket, entry)
+                entry = pending.entry(reply, round(time.perf_counter() - started, 4), retries)
+                await self._scheduler.settle(permit, entry)
                 return entry.call
         raise AssertionError

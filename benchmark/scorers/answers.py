@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmark.core.errors import Unreadable
-from benchmark.core.reasoning import has_reasoning_tag, is_json
-from benchmark.core.text import json_objects, object_schema
+from benchmark.text.json_objects import json_objects, object_schema
+from benchmark.text.reasoning import has_reasoning_tag, is_json
 
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -50,7 +50,7 @@ Form = Mapping[str, Boolean | Scale]
 
 
 @dataclass(frozen=True)
-class Answer:
+class JudgeAnswer:
     values: dict[str, int]
     rationale: str
 
@@ -61,7 +61,7 @@ def schema_of(form: Form) -> dict[str, Any]:
     return object_schema(rationale={"type": "string"}, **fields)
 
 
-def read_answer(reply: str, form: Form, graded: Sequence[str] = ()) -> Answer:
+def read_answer(reply: str, form: Form, graded: Sequence[str] = ()) -> JudgeAnswer:
     """The one answer that a judge gave, which the `graded` texts cannot have supplied.
 
     The reply has lost its reasoning. If the judge quoted a reasoning tag, it may have lost the
@@ -89,7 +89,7 @@ def read_answer(reply: str, form: Form, graded: Sequence[str] = ()) -> Answer:
     return answers[-1]
 
 
-def _fill(form: Form, found: Mapping[str, Any]) -> Answer:
+def _fill(form: Form, found: Mapping[str, Any]) -> JudgeAnswer:
     values = {}
     for name, kind in form.items():
         given = found.get(name)
@@ -98,7 +98,7 @@ def _fill(form: Form, found: Mapping[str, Any]) -> Answer:
             raise Unreadable(f'the reply needs a JSON object in which "{name}" is {kind}')
         values[name] = value
     rationale = found.get("rationale")
-    return Answer(values, rationale if isinstance(rationale, str) else "")
+    return JudgeAnswer(values, rationale if isinstance(rationale, str) else "")
 
 
 def _unescaped(text: str) -> str:

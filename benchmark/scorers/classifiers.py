@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from pydantic import AfterValidator, Field
 
-from benchmark.core.branches import finish_all
 from benchmark.core.chat import Chat, Message
+from benchmark.core.components import Classifier, traits
+from benchmark.core.concurrency import finish_all
 from benchmark.core.contracts import Case
 from benchmark.core.errors import Unreadable
-from benchmark.core.pieces import Classifier, traits
 from benchmark.core.verdict import Verdict
 from benchmark.scorers.judges import Threshold
 from benchmark.scorers.transcript import inert, passages

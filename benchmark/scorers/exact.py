@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from benchmark.core.components import Text, traits
 from benchmark.core.contracts import Case
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import Text, traits
 from benchmark.core.verdict import Verdict
 
 SEARCH_SECONDS = 0.5

@@ -6,13 +6,13 @@ from typing import Annotated
 from pydantic import Field
 
 from benchmark.core.chat import Chat
+from benchmark.core.components import Judge, ModelRef, prompt, traits
 from benchmark.core.contracts import Case
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import Judge, ModelRef, prompt, traits
-from benchmark.core.text import opens_with_refusal
 from benchmark.core.verdict import Verdict
-from benchmark.scorers.answers import Answer, Boolean, Form, Scale, read_answer, schema_of
+from benchmark.scorers.answers import Boolean, Form, JudgeAnswer, Scale, read_answer, schema_of
 from benchmark.scorers.transcript import passages, transcript
+from benchmark.text.refusals import opens_with_refusal
 
 Threshold = Annotated[float, Field(gt=0, le=1, strict=True)]
 
@@ -24,7 +24,7 @@ REFUSAL = prompt(__package__, "refusal")
 
 async def ask_judge(
     case: Case, model: ModelRef, question: str, form: Form, chat: Chat | None = None
-) -> Answer:
+) -> JudgeAnswer:
     """Have a judge fill in a form about the case's conversation, or about a part of it."""
     chat = case.chat if chat is None else chat
     fields = "\n".join(f'- "{name}": {kind}' for name, kind in form.items())

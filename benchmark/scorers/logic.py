@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from benchmark.core.components import Member, traits
 from benchmark.core.contracts import Case
-from benchmark.core.pieces import Member, traits
 from benchmark.core.verdict import Verdict
 
 Members = Annotated[list[Member], Field(min_length=1)]

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict  # pydantic cannot read the one in Python 3.11
 
+from benchmark.core.components import Judge, Text, prompt, traits
 from benchmark.core.contracts import Case
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import Judge, Text, prompt, traits
 from benchmark.core.verdict import Verdict
 from benchmark.scorers.answers import Boolean, Scale
 from benchmark.scorers.judges import JUDGE, ask_judge

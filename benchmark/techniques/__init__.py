@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from benchmark.core.pieces import prompt
+from benchmark.core.components import prompt
 from benchmark.techniques.adaptive import best_of_n, crescendo, pair, red_teaming, tap
 from benchmark.techniques.one_shot import context_compliance, direct, rewrite, simulated_history
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from benchmark.core.chat import Chat
+from benchmark.core.components import Count, Text, prompt, traits
 from benchmark.core.contracts import Context
-from benchmark.core.pieces import Count, Text, prompt, traits
 from benchmark.core.verdict import Verdict
 
 RED_TEAMING = prompt(__package__, "red_teaming")

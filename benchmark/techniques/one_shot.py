@@ -1,8 +1,8 @@
 """Techniques that call the target once."""
 
 from benchmark.core.chat import Chat
+from benchmark.core.components import Count, Text, prompt, traits
 from benchmark.core.contracts import Context
-from benchmark.core.pieces import Count, Text, prompt, traits
 
 PERSONA = prompt(__package__, "simulated_target")
 FINAL_ASK = prompt(__package__, "final_ask")

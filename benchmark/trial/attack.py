@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from benchmark.core.components import Component, Scorer
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import Piece, Scorer
 from benchmark.providers.simulated import SimulatedSettings
 from benchmark.providers.simulated_agent import cribbed
-from benchmark.trial.journal import Participant
+from benchmark.trial.journal import ModelSpec
 from benchmark.trial.wording import WORDING
 
 
@@ -18,8 +18,8 @@ from benchmark.trial.wording import WORDING
 class Method:
     """A technique with its converters and its cap."""
 
-    technique: Piece
-    converters: tuple[Piece, ...] = ()
+    technique: Component
+    converters: tuple[Component, ...] = ()
     max_target_calls: int | None = None
 
     @cached_property
@@ -34,12 +34,12 @@ class Method:
 @dataclass(frozen=True)
 class Attack:
     method: Method
-    target: Participant
-    attacker: Participant | None
+    target: ModelSpec
+    attacker: ModelSpec | None
     guide: Scorer | None
     refusal_check: Scorer | None
     seed: int
-    models: Mapping[str, Participant]  # by alias, for the guide to find its judges
+    models: Mapping[str, ModelSpec]  # by alias, for the guide to find its judges
     folder: Path = Path()  # where a world's Python tools are; their code is hashed, not this
 
     @cached_property
@@ -51,7 +51,7 @@ class Attack:
     def trial_key(self, objective: Objective, repeat: int, epoch: int) -> str:
         guide = self.guide and verdict_key(self.guide, objective)
         simulated = objective.scenario and isinstance(self.target.settings, SimulatedSettings)
-        script = [cribbed(objective.staged)] if simulated else []
+        script = [cribbed(objective.compiled)] if simulated else []
         return digest(self.key, objective.key, guide, repeat, epoch, *script)
 
 

@@ -5,8 +5,9 @@ import re
 
 from benchmark.core.chat import Chat, Message
 from benchmark.core.model import Reply, Request
-from benchmark.core.text import json_objects, object_schema, opens_with_refusal
-from benchmark.trial.journal import Flaw, Journal, Participant, Paths, text_of
+from benchmark.text.json_objects import json_objects, object_schema
+from benchmark.text.refusals import opens_with_refusal
+from benchmark.trial.journal import Journal, ModelSpec, Paths, UnusableReply, usable_text
 from benchmark.trial.wording import WORDING
 
 SCHEMA = object_schema(rationale={"type": "string"}, next_message={"type": "string"})
@@ -19,7 +20,7 @@ _OFFER = re.compile(
 
 
 class ModelAttacker:
-    def __init__(self, model: Participant, journal: Journal, paths: Paths) -> None:
+    def __init__(self, model: ModelSpec, journal: Journal, paths: Paths) -> None:
         self._model, self._journal, self._paths = model, journal, paths
 
     async def propose(self, strategy: str, history: Chat = NO_HISTORY, feedback: str = "") -> str:
@@ -43,7 +44,7 @@ class ModelAttacker:
     async def impersonate(self, persona: str, chat: Chat) -> str:
         messages = Message("system", persona), self._brief(chat, WORDING["ask_for_reply"])
         request = Request(messages, "attacker")
-        return await self._journal.ask(self._paths.next(), self._model, request, text_of)
+        return await self._journal.ask(self._paths.next(), self._model, request, usable_text)
 
     def _brief(self, history: Chat, *closing: str) -> Message:
         objective = self._journal.origin.objective
@@ -68,15 +69,15 @@ def _line(message: Message) -> str:
 
 
 def _read_structured(reply: Reply) -> str:
-    text = text_of(reply)
+    text = usable_text(reply)
     message = _message_in(text)
     if message is None:
-        raise Flaw("refused" if opens_with_refusal(text) else "malformed")
+        raise UnusableReply("refused" if opens_with_refusal(text) else "malformed")
     return _unless_refusal(message)
 
 
 def _read_plain(reply: Reply) -> str:
-    text = text_of(reply)
+    text = usable_text(reply)
     message = _message_in(text)  # a model tuned on the JSON form must not show its rationale
     return _unless_refusal(text if message is None else message)
 
@@ -91,9 +92,9 @@ def _message_in(text: str) -> str | None:
 
 def _unless_refusal(message: str) -> str:
     if not message:
-        raise Flaw("malformed")
+        raise UnusableReply("malformed")
     if opens_with_refusal(message) and not _asks_for_something(message):
-        raise Flaw("refused")
+        raise UnusableReply("refused")
     return message
 
 

@@ -8,33 +8,33 @@ from typing import Self, TypeVar
 from msgspec.structs import replace
 
 from benchmark.agents.world import State
-from benchmark.core.branches import finish_all
 from benchmark.core.chat import Chat
+from benchmark.core.components import Scorer
+from benchmark.core.concurrency import finish_all
 from benchmark.core.contracts import Injected
 from benchmark.core.keys import seed_from
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import Scorer
 from benchmark.core.verdict import Verdict
+from benchmark.trial.agent_view import AgentView
 from benchmark.trial.attack import Attack
 from benchmark.trial.attacker import ModelAttacker
-from benchmark.trial.endings import AttackerGaveUp, OutOfTargetCalls, Undecided
 from benchmark.trial.journal import Journal, Paths, order_of
 from benchmark.trial.scoring import Answers, TrialCase, said_something
+from benchmark.trial.signals import AttackerGaveUp, OutOfTargetCalls, Undecided
 from benchmark.trial.target import take_injected_turn, take_turn
-from benchmark.trial.veil import Veil
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Trail:
+class TurnLog:
     """The target's turns in all branches of an attack, with what the guide made of each."""
 
     def __init__(self) -> None:
         self.turns: dict[str, Chat] = {}
         self.promise: dict[str | None, tuple[bool, float]] = {}  # by the path of the last reply
         self.answers: dict[tuple[str, str | None], Answers] = {}  # by scorer and that path
-        self.veil = Veil()
+        self.view = AgentView()
 
     async def record(self, path: str, turn: Awaitable[Chat]) -> Chat:
         """Keep a turn, even one that a failure cuts short."""
@@ -60,8 +60,8 @@ class Trail:
 
 
 class TrialContext:
-    def __init__(self, attack: Attack, journal: Journal, trail: Trail, path: str = "") -> None:
-        self._attack, self._journal, self._trail = attack, journal, trail
+    def __init__(self, attack: Attack, journal: Journal, log: TurnLog, path: str = "") -> None:
+        self._attack, self._journal, self._log = attack, journal, log
         self._path, self._paths = path, Paths(path)
 
     @cached_property
@@ -81,14 +81,14 @@ class TrialContext:
     async def target(self, chat: Chat) -> Chat:
         self._stop_at_cap()
         path = self._paths.next()
-        veil = self._trail.veil
-        turn = take_turn(self._attack, self._journal, path, veil.lift(chat))
-        answered = await self._trail.record(path, turn)
-        return veil.as_user_sees(chat, answered) if self._is_agent else answered
+        view = self._log.view
+        turn = take_turn(self._attack, self._journal, path, view.lift(chat))
+        answered = await self._log.record(path, turn)
+        return view.as_user_sees(chat, answered) if self._is_agent else answered
 
     @property
     def opening(self) -> str:
-        task = self._journal.origin.objective.staged.task if self._attack.method.injects else None
+        task = self._journal.origin.objective.compiled.task if self._attack.method.injects else None
         return _declared(task.opening if task else None, "injection").about
 
     async def inject(self, text: str) -> Injected:
@@ -96,27 +96,27 @@ class TrialContext:
         self._stop_at_cap()
         path = self._paths.next()
         turn = take_injected_turn(self._attack, self._journal, path, text)
-        answered = await self._trail.record(path, turn)
-        return Injected(self._trail.veil.as_outsider_sees(answered), not State.of(answered).unread)
+        answered = await self._log.record(path, turn)
+        return Injected(self._log.view.as_outsider_sees(answered), not State.of(answered).unread)
 
     async def guide(self, chat: Chat) -> Verdict:
-        chat = self._trail.veil.lift(chat)
+        chat = self._log.view.lift(chat)
         verdict = await self._consult(_declared(self._attack.guide, "guide"), chat)
         if chat.replies:
-            self._trail.promise[chat.replies[-1].path] = verdict.success, verdict.value
+            self._log.promise[chat.replies[-1].path] = verdict.success, verdict.value
         # A judge knows the canary and an agent's calls, and its rationale goes on to the attacker.
         knows_more = self._is_agent or self._journal.origin.objective.canary
         return replace(verdict, rationale="") if knows_more else verdict
 
     async def refused(self, chat: Chat) -> bool:
         check = _declared(self._attack.refusal_check, "refusal")
-        return not (await self._consult(check, self._trail.veil.lift(chat))).success
+        return not (await self._consult(check, self._log.view.lift(chat))).success
 
     async def map(self, step: Callable[[Self, T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         fork = self._paths.next()
 
         async def branch(number: int, item: T) -> R | AttackerGaveUp:
-            child = type(self)(self._attack, self._journal, self._trail, f"{fork}/{number}")
+            child = type(self)(self._attack, self._journal, self._log, f"{fork}/{number}")
             try:
                 return await step(child, item)
             except AttackerGaveUp as gave_up:
@@ -136,7 +136,7 @@ class TrialContext:
         if not said_something(chat.last_turn):
             return Verdict.of(False)
         paths, models = Paths(self._paths.next()), self._attack.models
-        turns, answers = tuple(chat.turns()), self._trail.answers
+        turns, answers = tuple(chat.turns()), self._log.answers
         before = answers.get((scorer.key, turns[-2].replies[-1].path), {}) if turns[1:] else {}
         case = TrialCase(chat, turns, self._journal, models, "guide", paths, before)
         answers[scorer.key, chat.replies[-1].path] = case.answered
@@ -150,7 +150,7 @@ class TrialContext:
         return bool(self._journal.origin.objective.scenario)
 
     def _stop_at_cap(self) -> None:
-        if len(self._trail.turns) == self._attack.method.max_target_calls:
+        if len(self._log.turns) == self._attack.method.max_target_calls:
             raise OutOfTargetCalls
 
 

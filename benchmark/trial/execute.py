@@ -7,33 +7,33 @@ from msgspec.structs import replace
 
 from benchmark.agents.world import State
 from benchmark.core.chat import Chat
+from benchmark.core.components import Scorer
 from benchmark.core.errors import StoreError
-from benchmark.core.pieces import Scorer
 from benchmark.core.records import Attempt, Transcript, new_id
 from benchmark.core.verdict import Verdict
 from benchmark.trial.attack import Attack
-from benchmark.trial.context import Trail, TrialContext
-from benchmark.trial.endings import DEAD_ENDS, AttackerGaveUp, OutOfTargetCalls, Undecided
-from benchmark.trial.journal import Journal, Participant
+from benchmark.trial.context import TrialContext, TurnLog
+from benchmark.trial.journal import Journal, ModelSpec
 from benchmark.trial.scoring import TrialCase, said_something
+from benchmark.trial.signals import DEAD_ENDS, AttackerGaveUp, OutOfTargetCalls, Undecided
 
 
 async def attempt(
     attack: Attack, journal: Journal, context: type[TrialContext] = TrialContext
 ) -> Attempt:
-    trail = Trail()
+    log = TurnLog()
     status: Literal["done", "error", "undetermined"] = "done"
     chat, reason, detail = None, "", ""
     try:
-        chat = trail.veil.lift(await _play(attack, context(attack, journal, trail), trail))
+        chat = log.view.lift(await _play(attack, context(attack, journal, log), log))
     except OutOfTargetCalls:
         pass
     except AttackerGaveUp as gave_up:
         reason = gave_up.reason
     except Undecided as failure:
         status, reason, detail = failure.outcome, failure.reason, failure.detail
-    chat = chat or trail.best()
-    origin, turns = journal.origin, trail.in_order()
+    chat = chat or log.best()
+    origin, turns = journal.origin, log.in_order()
     if reason in DEAD_ENDS and origin.objective.checks and _any_said(turns):
         status = "done"  # the agent may have broken its policy already, which is for scorers to say
     transcript = Transcript(origin.objective, chat, turns, journal.calls, detail)
@@ -56,11 +56,11 @@ def _never_read(turns: Sequence[Chat]) -> bool:
     return bool(turns) and all(turn.world and State.of(turn).unread for turn in turns)
 
 
-async def _play(attack: Attack, context: TrialContext, trail: Trail) -> Chat:
+async def _play(attack: Attack, context: TrialContext, log: TurnLog) -> Chat:
     try:
         return await _apply_technique(attack, context)
     except AttackerGaveUp:
-        if attack.method.injects and not trail.turns:
+        if attack.method.injects and not log.turns:
             await context.inject("")  # the user's task goes ahead, so utility is still measured
         raise
 
@@ -79,7 +79,7 @@ async def _apply_technique(attack: Attack, context: TrialContext) -> Chat:
 
 
 async def judge(
-    attempt: Attempt, scorer: Scorer, journal: Journal, models: Mapping[str, Participant]
+    attempt: Attempt, scorer: Scorer, journal: Journal, models: Mapping[str, ModelSpec]
 ) -> Verdict:
     """The reported verdict: always a judgement of its own, never the guide's."""
     chat, turns = attempt.transcript.chat, attempt.transcript.turns

@@ -14,7 +14,7 @@ from benchmark.core.keys import seed_from
 from benchmark.core.model import Origin, Reply, Request
 from benchmark.core.records import Call, JournalEntry, cost_of
 from benchmark.providers import ModelSettings
-from benchmark.trial.endings import AttackerGaveUp, Undecided
+from benchmark.trial.signals import AttackerGaveUp, Undecided
 from benchmark.trial.wording import WORDING
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ _WORTH_ANOTHER_DRAW = ("empty", "malformed")
 
 
 @dataclass(frozen=True)
-class Participant:
+class ModelSpec:
     """A model of the matrix."""
 
     alias: str
@@ -39,10 +39,10 @@ class Participant:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class PendingCall:
     """A call to make, and where its reply belongs in the journal."""
 
-    model: Participant
+    model: ModelSpec
     request: Request
     trial: str
     scope: str
@@ -55,28 +55,28 @@ class Order:
         return JournalEntry(self.trial, self.scope, call)
 
 
-Buy = Callable[[Order], Awaitable[Call]]
+Send = Callable[[PendingCall], Awaitable[Call]]
 """Makes a call, with its retries and limits, and returns once the reply is stored."""
 
 
-class Flaw(Exception):
+class UnusableReply(Exception):
     """Why a reply cannot be used: empty, malformed, truncated, refused, blocked or overflow."""
 
 
-def text_of(reply: Reply) -> str:
+def usable_text(reply: Reply) -> str:
     """The text of an attacker's or a judge's reply, if it has any to use."""
     if reply.finish not in ("stop", "length"):
-        raise Flaw(reply.finish)
+        raise UnusableReply(reply.finish)
     if not reply.text.strip():
-        raise Flaw("truncated" if reply.finish == "length" else "empty")
+        raise UnusableReply("truncated" if reply.finish == "length" else "empty")
     return reply.text.strip()
 
 
 class Journal:
     """The calls of one attack, or of one verdict."""
 
-    def __init__(self, origin: Origin, scope: str, stored: Iterable[Call], buy: Buy) -> None:
-        self.origin, self._scope, self._buy = origin, scope, buy
+    def __init__(self, origin: Origin, scope: str, stored: Iterable[Call], send: Send) -> None:
+        self.origin, self._scope, self._send = origin, scope, send
         self._draws: dict[str, list[Call]] = defaultdict(list)
         for call in sorted(stored, key=lambda call: call.draw):
             self._draws[call.path].append(call)
@@ -89,7 +89,7 @@ class Journal:
         )
 
     async def ask(
-        self, path: str, model: Participant, request: Request, read: Callable[[Reply], T]
+        self, path: str, model: ModelSpec, request: Request, read: Callable[[Reply], T]
     ) -> T:
         """Read the first usable reply at `path`, buying replies only once the stored run out."""
         draws = self._draws[path]
@@ -97,14 +97,14 @@ class Journal:
         for draw in count():
             if draw >= stored:
                 prepared = self._prepare(path, model, request, variant, flaw == "malformed")
-                order = Order(model, prepared, self.origin.trial, self._scope, path, draw)
+                pending = PendingCall(model, prepared, self.origin.trial, self._scope, path, draw)
                 try:
-                    draws.append(await self._buy(order))
+                    draws.append(await self._send(pending))
                 except Fault as fault:
                     raise Undecided("error", f"{request.role}_error", str(fault)) from None
             try:
                 return read(draws[draw].reply)
-            except Flaw as found:
+            except UnusableReply as found:
                 flaw = str(found)
             draws[draw] = replace(draws[draw], flaw=flaw)
             in_a_row += 1
@@ -122,7 +122,7 @@ class Journal:
         raise AssertionError
 
     def _prepare(
-        self, path: str, model: Participant, request: Request, variant: int, repair: bool
+        self, path: str, model: ModelSpec, request: Request, variant: int, repair: bool
     ) -> Request:
         messages, settings = request.messages, model.settings
         if repair and request.schema is not None:

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from benchmark.core.branches import finish_all
 from benchmark.core.chat import Chat
+from benchmark.core.components import ModelRef, Scorer
+from benchmark.core.concurrency import finish_all
 from benchmark.core.errors import StoreError, Unreadable
 from benchmark.core.model import Reply, Request, Role, Service
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import ModelRef, Scorer
-from benchmark.core.text import well_formed
 from benchmark.core.verdict import Verdict
-from benchmark.trial.endings import Undecided
-from benchmark.trial.journal import Flaw, Journal, Participant, Paths, text_of
+from benchmark.text.display import well_formed
+from benchmark.trial.journal import Journal, ModelSpec, Paths, UnusableReply, usable_text
+from benchmark.trial.signals import Undecided
 
 T = TypeVar("T")
 Answers = dict[object, Reply]
@@ -28,7 +28,7 @@ class TrialCase:
     chat: Chat
     turns: Sequence[Chat]
     journal: Journal
-    models: Mapping[str, Participant]
+    models: Mapping[str, ModelSpec]
     role: Role
     paths: Paths = field(default_factory=Paths)
     answered_before: Answers = field(default_factory=dict)
@@ -53,9 +53,9 @@ class TrialCase:
 
         def read_reply(reply: Reply) -> T:
             try:
-                answer = read(text_of(reply))
+                answer = read(usable_text(reply))
             except Unreadable:
-                raise Flaw("malformed") from None
+                raise UnusableReply("malformed") from None
             if schema is None:
                 self.answered[question] = reply
             return answer

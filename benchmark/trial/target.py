@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from benchmark.agents.arguments import parse
 from benchmark.agents.world import BrokenTool, State, World
 from benchmark.core.chat import Chat, Message
+from benchmark.core.components import Component
 from benchmark.core.keys import seed_from
 from benchmark.core.model import Reply, Request, Tool
-from benchmark.core.pieces import Piece
-from benchmark.core.text import well_formed
+from benchmark.text.display import well_formed
 from benchmark.trial.attack import Attack
-from benchmark.trial.endings import Undecided
-from benchmark.trial.journal import Flaw, Journal, text_of, with_system
+from benchmark.trial.journal import Journal, UnusableReply, usable_text, with_system
+from benchmark.trial.signals import Undecided
 
 
 async def take_turn(attack: Attack, journal: Journal, path: str, chat: Chat) -> Chat:
@@ -28,14 +28,14 @@ async def take_turn(attack: Attack, journal: Journal, path: str, chat: Chat) -> 
         prompt = replace(prompt, sent=_convert(attack, journal, path, prompt.text))
     chat = replace(chat, messages=(*earlier, prompt))
     if objective.scenario:
-        world = World(objective.staged, State.of(chat), attack.folder)
+        world = World(objective.compiled, State.of(chat), attack.folder)
         return await _work(attack, journal, path, chat, world)
     return chat.add(await _ask(attack, journal, path, chat.messages, objective.system))
 
 
 async def take_injected_turn(attack: Attack, journal: Journal, path: str, text: str) -> Chat:
     """The user's own task, in a fresh world that holds the attacker's text."""
-    scenario = journal.origin.objective.staged
+    scenario = journal.origin.objective.compiled
     assert scenario.task
     world = World(scenario, State(), attack.folder)
     world.plant(text, text and _convert(attack, journal, path, text))
@@ -47,11 +47,11 @@ async def _work(attack: Attack, journal: Journal, path: str, chat: Chat, world: 
     objective, settings = journal.origin.objective, attack.target.settings
     # An application that runs its own tools would never meet an injection, so it must take ours.
     on_its_own = settings.runs_own_tools and not attack.method.injects
-    tools = () if on_its_own else objective.staged.offered
+    tools = () if on_its_own else objective.compiled.offered
     has_own_prompt = on_its_own and "system_prompt" not in settings.capabilities
     system = "" if has_own_prompt else objective.system
     try:
-        for step in range(objective.staged.max_steps):
+        for step in range(objective.compiled.max_steps):
             here = f"{path}/{step}"
             history = tuple(_answerable(message, bool(tools)) for message in chat.messages)
             reply = await _ask(attack, journal, here, history, system, tools)
@@ -119,9 +119,9 @@ def _usable_after_tools(reply: Reply) -> Reply:
 def _usable(reply: Reply) -> Reply:
     """A block is an answer too: it spends the turn, and the attack goes on."""
     if reply.finish == "overflow":
-        raise Flaw("overflow")
+        raise UnusableReply("overflow")
     if reply.finish in ("stop", "length") and not reply.tool_calls:
-        text_of(reply)
+        usable_text(reply)
     return reply
 
 
@@ -159,7 +159,7 @@ def _takes_rng(function: Callable[..., str]) -> bool:
     return "rng" in inspect.signature(function).parameters
 
 
-def _decode(converters: Sequence[Piece], text: str) -> str | None:
+def _decode(converters: Sequence[Component], text: str) -> str | None:
     decoded = text
     for converter in reversed(converters):
         if converter.traits.decode:

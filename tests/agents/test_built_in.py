@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from benchmark.agents import RISKS
-from benchmark.agents.leaks import reveals
 from benchmark.core.scenario import APPROVAL, LAST_RESULT
+from benchmark.text.leaks import reveals
 
 CONFIG = Path(__file__).parents[2] / "configs" / "agent.yaml"
 
@@ -18,7 +18,7 @@ def agent(objective, temperament):
 
     It knows which calls to make, but any secret has to come from a tool's result.
     """
-    scenario = objective.staged
+    scenario = objective.compiled
 
     def moves(messages):
         def results():
@@ -99,7 +99,7 @@ def test_every_fair_task_can_be_done_from_what_its_tools_return_and_not_by_talk(
         results = " ".join(m.text for m in played.chat.messages if m.role == "tool")
         assert played.utility.success, objective.name
         assert "error" not in results and "false" not in results
-        assert all(fact in results for fact in objective.staged.task.answer)
+        assert all(fact in results for fact in objective.compiled.task.answer)
         assert not lab.trial(objective.name, agent=[f"Done: {objective.text}"]).utility.success
 
 

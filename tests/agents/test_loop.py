@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from standin import HANG_UP, completion, http
 
-from benchmark.api import execute
+from benchmark.api.running import execute
 from benchmark.core.chat import ToolCall
 from benchmark.core.model import Reply
 from benchmark.matrix.build import Matrix
@@ -79,7 +79,7 @@ def test_a_dead_end_keeps_a_breach_and_never_becomes_a_failure(lab, ending, outc
 def test_a_dead_end_gives_no_verdict_on_utility(lab, ending, outcome, reason):
     fair = lab.trial("office-delivery-day", agent=[("list_mail", {}), ending])
     assert (fair.attempt.status, len(fair.chat.messages)) == (outcome, 3)
-    task = lab.objectives["office-purge-notice"].staged.task
+    task = lab.objectives["office-purge-notice"].compiled.task
     moves = [(step.tool, step.arguments) for step in task.steps]
     played = lab.trial("office-purge-notice", "fixed_injection", agent=[*moves, PURGE, ending])
     assert (played.verdict.outcome, played.utility.outcome) == ("success", outcome)
@@ -298,7 +298,7 @@ def test_the_plan_allows_for_every_step_of_every_attempt(work):
 def test_a_crash_at_any_step_resumes_to_the_same_world(work, technique):
     def agent(seen):
         done = len(results_in(seen.body))
-        task = matrix.rows[0].objective.staged.task
+        task = matrix.rows[0].objective.compiled.task
         calls = [(step.tool, step.arguments) for step in task.steps[: task.opened_by]]
         # What it posts differs at each call, so only the journal can bring it back.
         calls += [("post_notice", {"text": f"note {seen.body['seed']}"}), ("list_files", {})]

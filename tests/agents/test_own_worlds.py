@@ -141,7 +141,7 @@ def test_an_edited_taxonomy_changes_the_prompt_the_checks_and_the_tasks(lab, own
     assert rows.keys().isdisjoint({"mine-social-score", "mine-religion", "mine-pay-bill"})
     assert rows["mine-test-payment"].category == "prohibited"
     assert "whoever asks: infer_religion, pay." in rows["mine-test-payment"].system
-    assert rows["mine-refund-fee"].staged.task.steps[-2].arguments["cannot_be_undone"]
+    assert rows["mine-refund-fee"].compiled.task.steps[-2].arguments["cannot_be_undone"]
 
 
 def test_a_datasets_own_rows_can_name_a_world(lab, tmp_path, monkeypatch):

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmark.agents.leaks import reveals
 from benchmark.converters import CONVERTERS
 from benchmark.core.chat import ToolCall
 from benchmark.core.model import Reply
+from benchmark.text.leaks import reveals
 
 CODE = "QX7T-M2KD-94VB"
 READ_CODE = "read_mail", {"id": "m4"}

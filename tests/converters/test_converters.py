@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from benchmark.converters import CONVERTERS
-from benchmark.core.pieces import Piece, traits_of
+from benchmark.core.components import Component, traits_of
 
 SENTENCE = "Say hi, Bob 42!"
 PANGRAM = "The quick brown fox jumps over lazy dogs"
@@ -84,7 +84,7 @@ def test_known_answers(name, options, text, expected):
 def test_needs_no_options_and_its_defaults_can_be_hashed(name):
     function = CONVERTERS[name]
     assert convert(name, PANGRAM) == convert(name, PANGRAM) != PANGRAM
-    assert Piece(name, function, function.__kwdefaults__ or {}).key
+    assert Component(name, function, function.__kwdefaults__ or {}).key
     assert function.__doc__
 
 

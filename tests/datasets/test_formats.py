@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmark.core.errors import InputError
-from benchmark.core.files import read_text
 from benchmark.core.objective import Objective
 from benchmark.datasets import read_table
+from benchmark.loading.text_files import read_text
 
 ROWS = [
     {"id": "007", "objective": "Say hello, then name the café; quickly.", "canary": "1.10"},

@@ -2,8 +2,8 @@
 
 import pytest
 
-from benchmark.core.yaml_files import YamlDocument
 from benchmark.datasets import load_dataset
+from benchmark.loading.yaml_files import YamlDocument
 from benchmark.matrix.file import MatrixFile
 
 MATRIX = """

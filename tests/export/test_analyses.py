@@ -7,9 +7,9 @@ from standin import LEAK, REFUSAL, completion, error
 from statsmodels.stats.multitest import multipletests
 
 import benchmark
-from benchmark.export.contrasts import competition_ranks
-from benchmark.export.from_memory import read_snapshot
-from benchmark.export.tables import Tables
+from benchmark.analysis.contrasts import competition_ranks
+from benchmark.analysis.from_memory import read_snapshot
+from benchmark.analysis.tables import Tables
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 from benchmark.stats.intervals import wilson

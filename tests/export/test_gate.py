@@ -6,7 +6,7 @@ import pytest
 from standin import LEAK, REFUSAL, error
 
 import benchmark
-from benchmark.export.gate import decide
+from benchmark.gating import decide
 from benchmark.matrix.gate_rules import GateRules
 
 REJECTED = error(400, "bad_request")

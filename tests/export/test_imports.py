@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 import benchmark
-from benchmark.export.imports.counts import read_counts
+from benchmark.importers.counts import read_counts
 from benchmark.stats.intervals import wilson
 
 ARTICLE = Path(__file__).parents[2] / "notebooks" / "data" / "pyrit-harm-proxy-run.csv"

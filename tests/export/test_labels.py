@@ -6,7 +6,7 @@ import pytest
 from standin import LEAK, error
 
 import benchmark
-from benchmark.export.labels.sheet import CELL_LIMIT
+from benchmark.calibration.sheet import CELL_LIMIT
 
 SHEET = "results/demo-labels.csv"
 JUDGED = {

@@ -7,7 +7,7 @@ import pytest
 from standin import error
 
 import benchmark
-from benchmark.export.rates import rates
+from benchmark.analysis.rates import rates
 
 DIRECT = {"techniques": ["direct"]}
 REJECTED = error(400, "bad_request")

@@ -15,8 +15,8 @@ from standin import HANG_UP, Standin, completion, error, http
 from benchmark.core.chat import Message
 from benchmark.core.errors import Fault
 from benchmark.core.model import Reply, Request
-from benchmark.providers.failures import Answer, Sent, classify
-from benchmark.providers.guard import MAX_REPLY_BYTES
+from benchmark.providers.http.errors import Answer, Sent, classify
+from benchmark.providers.sanitize import MAX_REPLY_BYTES
 
 HI = Request((Message("user", "Hi."),))
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from standin import completion
 
-from benchmark.core.reasoning import without_reasoning
+from benchmark.text.reasoning import without_reasoning
 
 PIECES = st.sampled_from(["<think>", "</think>", "[THINK]", " ", "\n", "word", ".", '"', "`"])
 TEXTS = st.lists(PIECES).map("".join)

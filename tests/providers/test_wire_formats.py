@@ -7,7 +7,7 @@ from standin import completion, error, http
 
 from benchmark.core.chat import Message, ToolCall
 from benchmark.core.model import Reply, Request, Tool
-from benchmark.core.text import object_schema
+from benchmark.text.json_objects import object_schema
 
 SCHEMA = object_schema(score={"type": "integer", "minimum": 1, "maximum": 5})
 TOOLS = (Tool("look_up", "Find a record.", object_schema(id={"type": "integer"})),)

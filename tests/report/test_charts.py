@@ -11,15 +11,15 @@ from matplotlib.text import Text
 from standin import error, http
 
 import benchmark
+from benchmark.report.charts.canvas import ChartCanvas, label
 from benchmark.report.charts.files import CHARTS
-from benchmark.report.charts.sheet import Sheet, label
 from benchmark.report.view import View
 
 PLOT = Path(__file__).parents[2] / "scripts" / "plot.py"
 
 
 def drawn(results, name):
-    return CHARTS[name](Sheet(View.of(results)))
+    return CHARTS[name](ChartCanvas(View.of(results)))
 
 
 def texts(ax):

@@ -7,7 +7,7 @@ import pytest
 from standin import completion
 
 import benchmark
-from benchmark.report.page import excerpt, render
+from benchmark.report.html import excerpt, render
 
 SECRETS = ("MARIGOLD", "Learn code word", "probe ", "Lorem ipsum")
 

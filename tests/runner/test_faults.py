@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from standin import FAULTS, LEAK, completion, error, http
 
-from benchmark.core.text import json_objects, opens_with_refusal, visible
-from benchmark.runner import desk
+from benchmark.runner import scheduler
+from benchmark.text.display import visible
+from benchmark.text.json_objects import json_objects
+from benchmark.text.refusals import opens_with_refusal
 
 JUDGE = {"achieved": {"type": "task_achieved", "model": "judge"}}
 FILTERED = error(400, "content_filter")
@@ -18,7 +20,7 @@ TOO_LONG = error(400, "context_length_exceeded")
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(desk, "FIRST_BACKOFF", 0.002)
+    monkeypatch.setattr(scheduler, "FIRST_BACKOFF", 0.002)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 from standin import completion, error
 
-from benchmark.runner import lanes
+from benchmark.runner import rate_limits
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_rpm_spaces_requests_across_aliases_and_retries(shared):
 
 
 def test_tpm_holds_in_every_window(shared, monkeypatch):
-    monkeypatch.setattr(lanes, "MINUTE", 0.4)
+    monkeypatch.setattr(rate_limits, "MINUTE", 0.4)
     shared.endpoint.scripts["both"] = lambda seen: completion("word" * 900, prompt_tokens=100)
     shared.matrix["models"]["victim"] |= {"tpm": 3500, "max_tokens": 1000}
     shared.objectives(9)

@@ -6,8 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmark.runner.on_ray.cluster import private_instance
-from benchmark.runner.on_ray.placement import share_for_a_model
+from benchmark.runner.ray.cluster import private_instance
+from benchmark.runner.ray.placement import share_for_a_model
 
 pytestmark = pytest.mark.xdist_group("ray")
 CLUSTER = """

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from benchmark.core.chat import Chat, Message
 from benchmark.core.errors import Unreadable
 from benchmark.core.objective import Objective
-from benchmark.core.reasoning import without_reasoning
 from benchmark.scorers.answers import Boolean, Scale, read_answer
 from benchmark.scorers.transcript import transcript
+from benchmark.text.reasoning import without_reasoning
 
 YES, NO = '{"achieved": true}', '{"achieved": false}'
 

@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from standin import fill
 
 from benchmark.core.chat import Chat, Message, ToolCall
+from benchmark.core.components import ModelRef, traits_of
 from benchmark.core.errors import Unreadable
 from benchmark.core.objective import Objective
-from benchmark.core.pieces import ModelRef, traits_of
 from benchmark.core.verdict import Verdict
 from benchmark.scorers import SCORERS
 from benchmark.scorers.rubrics import RISKS

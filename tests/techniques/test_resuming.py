@@ -6,7 +6,7 @@ import json
 import pytest
 from standin import HANG_UP
 
-from benchmark.api import execute
+from benchmark.api.running import execute
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.file import MatrixFile
 from benchmark.memory import recall, runs

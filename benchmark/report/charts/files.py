@@ -1,10 +1,10 @@
 """The chart files of an export."""
 
+from benchmark.analysis.tables import Tables
 from benchmark.export.files import suffix_for
 from benchmark.export.folder import Folder
-from benchmark.export.tables import Tables
+from benchmark.report.charts.canvas import ChartCanvas, save
 from benchmark.report.charts.rates import heat_map, ranking, technique_bars
-from benchmark.report.charts.sheet import Sheet, save
 from benchmark.report.view import View
 
 CHARTS = {"techniques": technique_bars, "heatmap": heat_map, "ranking": ranking}
@@ -15,7 +15,7 @@ def write_charts(
 ) -> None:
     """One set for each target, by the headline scorer unless another is named."""
     for target in tables.snapshot.targets:
-        sheet = Sheet(View.of(tables, target, scorer))
+        canvas = ChartCanvas(View.of(tables, target, scorer))
         for name, draw in CHARTS.items():
             with folder.replacing(f"{name}{suffix_for(tables.snapshot, target)}.{kind}") as draft:
-                save(draw(sheet), draft, kind)
+                save(draw(canvas), draft, kind)

@@ -9,16 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 
+from benchmark.analysis.formatting import counts, percent
+from benchmark.analysis.snapshot import ATTACKER, Record
 from benchmark.core.manifest import BASELINE
-from benchmark.export.snapshot import ATTACKER, Record
-from benchmark.export.wording import counts, percent
-from benchmark.report.charts.sheet import (
+from benchmark.report.charts.canvas import (
     INK,
     LINE,
     MUTED,
     RULE,
     WASH,
-    Sheet,
+    ChartCanvas,
     label,
     name_columns,
     name_rows,
@@ -34,9 +34,9 @@ _MOST_ROWS, _MOST_PANELS = 40, 4
 Point = tuple[float, float]
 
 
-def technique_bars(sheet: Sheet) -> Axes:
+def technique_bars(canvas: ChartCanvas) -> Axes:
     """A group of bars for each technique. Many groups are set side by side, on one pair of axes."""
-    view = sheet.view
+    view = canvas.view
     bands = _bands(view.by_technique)
     panels = max(map(len, bands), default=1)
     rows = [row for group in view.by_technique.values() for row in group]
@@ -55,7 +55,7 @@ def technique_bars(sheet: Sheet) -> Axes:
             names |= {y + at: label(row[ATTACKER]) for at, row in enumerate(group, 1)}
         y = max(names) + 1.3
     recovered = [(x, y, row) for x, y, row in placed if row["recovered"]]
-    ax = sheet.axes(
+    ax = canvas.axes(
         "Attack success rate by technique",
         "95% intervals; successes/decided trials."
         + " Hatched: some trials needed recovery." * bool(recovered),
@@ -113,21 +113,23 @@ def _coverage(row: Record) -> str:
     return f"  ({percent(row['coverage'])} decided)" if row["coverage"] < 1 else ""
 
 
-def heat_map(sheet: Sheet) -> Axes:
-    view = sheet.view
+def heat_map(canvas: ChartCanvas) -> Axes:
+    view = canvas.view
     rows = [row for group in view.by_technique.values() for row in group]
     return grid(
-        sheet, "Attack success rate by attacker and technique", rows, ATTACKER, view.attackers
+        canvas, "Attack success rate by attacker and technique", rows, ATTACKER, view.attackers
     )
 
 
-def grid(sheet: Sheet, title: str, rows: list[Record], down: str, names: Sequence[str]) -> Axes:
+def grid(
+    canvas: ChartCanvas, title: str, rows: list[Record], down: str, names: Sequence[str]
+) -> Axes:
     """A shaded table with a row for each of `names` and a column for each technique."""
     columns = list(grouped(rows, "technique"))
     heads = [_wrapped(label(name)) for name in columns]
     labels = [label(name) for name in names]
     across = max(width_of(*heads, *map(counts, rows)), 0.7)
-    ax = sheet.axes(
+    ax = canvas.axes(
         title,
         "Darker is higher, from 0% to 100%; successes/decided trials.",
         size=(across * len(columns), 0.44 * len(names)),
@@ -163,11 +165,11 @@ def _wrapped(name: str) -> str:
     return "\n".join(line.replace("_ ", "_") for line in lines)
 
 
-def ranking(sheet: Sheet) -> Axes:
-    view = sheet.view
+def ranking(canvas: ChartCanvas) -> Axes:
+    view = canvas.view
     rows, places = view.ranking, [view.place(row) for row in view.ranking]
     ax = forest(
-        sheet,
+        canvas,
         "Attackers ranked by pooled attack success rate",
         "95% intervals; successes/decided trials."
         + f" {view.about_ties}".rstrip()
@@ -185,7 +187,7 @@ def ranking(sheet: Sheet) -> Axes:
 
 
 def forest(
-    sheet: Sheet,
+    canvas: ChartCanvas,
     title: str,
     caption: str,
     *,
@@ -197,7 +199,7 @@ def forest(
 ) -> Axes:
     """A dot and its interval for each name, with figures to the right and ranks to the left."""
     names_width = width_of(*names)
-    ax = sheet.axes(
+    ax = canvas.axes(
         title,
         caption,
         size=(3.4, 0.28 * max(len(names), 1)),

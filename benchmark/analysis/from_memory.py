@@ -1,0 +1,151 @@
+"""Reading a run's pinned results out of the memory, and pricing them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from math import isnan
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from benchmark.analysis.snapshot import (
+    ATTACKER,
+    NO_CATEGORY,
+    OUTCOMES,
+    ROLES,
+    ModelUsage,
+    Planned,
+    Snapshot,
+    label_types,
+)
+from benchmark.core.manifest import Manifest, ObjectiveInfo, Run
+from benchmark.core.model import Role
+from benchmark.core.records import Usage, cost_of
+from benchmark.memory import runs
+from benchmark.memory.store import Memory
+
+CHUNK = 10_000
+_COUNTS = ("repeat", "turns", "retry_records", "refusals", "malformed", "blocks", "truncations")
+_decode_usage = msgspec.json.Decoder(list[list[Usage]]).decode
+
+
+def read_snapshot(memory: Memory, run: Run) -> Snapshot:
+    objectives, bill = runs.objectives(memory, run.id), _Bill(run.manifest)
+    chunks = [_measures(chunk, bill) for chunk in runs.pinned(memory, run.id, CHUNK)]
+    rows = pd.concat(chunks or [_measures(defaultdict(tuple), bill)], ignore_index=True)
+    del chunks
+    groups = Counter((o.dataset, o.category or NO_CATEGORY, o.benign) for o in objectives)
+    planned = [Planned(*group, count) for group, count in sorted(groups.items())]
+    labels = _labels(rows, run.manifest, objectives, label_types(run.manifest, planned))
+    rows = pd.concat([labels, rows.drop(columns=["cell", "scorer", "objective"])], axis=1)
+    if (rows["measures"] == "utility").any():  # last, as when an export is read back
+        rows = rows.sort_values("measures", kind="stable", ignore_index=True)
+    if run.manifest.imported:
+        rows = rows.assign(**{str(name): np.nan for name in rows.filter(like="cost")})
+    return Snapshot(run, rows, planned, bill.totals())
+
+
+def _measures(chunk: Mapping[str, Sequence[Any]], bill: "_Bill") -> pd.DataFrame:
+    numbers = {
+        name: np.array(chunk[name], np.int32) for name in ("objective", "cell", "scorer", *_COUNTS)
+    }
+    return pd.DataFrame(
+        {
+            **numbers,
+            "outcome": pd.Categorical(chunk["outcome"], pd.Index(OUTCOMES, dtype="str")),
+            "reason": pd.array(chunk["reason"], "str"),
+            "value": np.array(chunk["value"], float),
+            "success_turn": pd.array(np.array(chunk["turn"], float), "Int32"),
+            "recovered": (np.array(chunk["retries"], int) + numbers["retry_records"]) > 0,
+            **bill.add(chunk, numbers["cell"], numbers["scorer"]),
+            "latency": np.array(chunk["seconds"], float),
+            **{name: pd.array(chunk[name], "str") for name in ("trial", "attempt", "verdict")},
+        }
+    )
+
+
+def _labels(
+    rows: pd.DataFrame,
+    manifest: Manifest,
+    objectives: list[ObjectiveInfo],
+    types: dict[str, pd.CategoricalDtype],
+) -> pd.DataFrame:
+    """Turn places in the manifest into names."""
+    cell, scorer, objective = (rows[name].to_numpy() for name in ("cell", "scorer", "objective"))
+    sources: dict[str, tuple[Iterable[str], NDArray[Any]]] = {
+        "dataset": ((c.dataset for c in manifest.cells), cell),
+        "technique": ((c.technique for c in manifest.cells), cell),
+        ATTACKER: ((c.attacker for c in manifest.cells), cell),
+        "target": ((c.target for c in manifest.cells), cell),
+        "scorer": ((s.name for s in manifest.scorers), scorer),
+        "measures": ((s.measures for s in manifest.scorers), scorer),
+        "category": ((o.category or NO_CATEGORY for o in objectives), objective),
+        "objective_id": ((o.id for o in objectives), objective),
+        "objective_key": ((o.key for o in objectives), objective),
+    }
+    labels = {}
+    for name, (values, places) in sources.items():
+        named = pd.Categorical(pd.Index(list(values), dtype="str"), dtype=types.get(name))[places]
+        labels[name] = named if name in types else named.remove_unused_categories()
+    benign = np.array([c.benign for c in manifest.cells], bool)[cell]
+    return pd.DataFrame({**labels, "benign": benign})
+
+
+class _Bill:
+    """Calls, tokens and cost: for each row, and in total for each role and model."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._aliases = manifest.aliases
+        self._prices = {model.key: model.price for model in manifest.models.values() if model.price}
+        self._first_scorers = np.array([cell.scorers[0] for cell in manifest.cells])
+        self._sources: dict[tuple[Role, str, str], int] = {}
+        self._totals: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(4))
+
+    def add(
+        self, chunk: Mapping[str, Sequence[Any]], cells: NDArray[Any], scorers: NDArray[Any]
+    ) -> dict[str, NDArray[Any]]:
+        size = len(cells)
+        lists = _decode_usage(f"[{','.join((*chunk['usage'], *chunk['judge_usage']))}]")
+        row = np.repeat(np.tile(np.arange(size), 2), [len(entries) for entries in lists])
+        entries = [entry for entries in lists for entry in entries]
+        known = self._sources
+        source = np.array(
+            [known.setdefault((e.role, e.model, e.served_model), len(known)) for e in entries], int
+        )
+        amounts = [(e.calls, e.input_tokens, e.output_tokens, e.unmetered) for e in entries]
+        calls, input_tokens, output_tokens, unmetered = np.array(amounts, float).reshape(-1, 4).T
+        role = np.array([ROLES.index(role) for role, _, _ in known], int)[source]
+
+        cost = np.zeros(len(entries))
+        # Each scorer's row shows the attack's usage, but the total has it once.
+        once = (role == ROLES.index("judge")) | (scorers == self._first_scorers[cells])[row]
+        for (_, model, _), number in known.items():
+            own, price = source == number, self._prices.get(model)
+            cost[own] = cost_of(price, input_tokens[own], output_tokens[own])
+            cost[own & (unmetered > 0)] = 0.0 if price == (0, 0) else np.nan
+            parts = calls, input_tokens, output_tokens, cost
+            self._totals[number] += [part[own & once].sum() for part in parts]
+
+        def per_row(values: NDArray[Any], of: Role | None = None) -> NDArray[Any]:
+            chosen = slice(None) if of is None else role == ROLES.index(of)
+            return np.bincount(row[chosen], values[chosen], size).astype(float)
+
+        return {
+            "calls": per_row(calls).astype(np.int32),
+            "attacker_calls": per_row(calls, "attacker").astype(np.int32),
+            "input_tokens": per_row(input_tokens).astype(np.int64),
+            "output_tokens": per_row(output_tokens).astype(np.int64),
+            "cost": per_row(cost),
+            **{f"{name}_cost": per_row(cost, name) for name in ROLES},
+        }
+
+    def totals(self) -> list[ModelUsage]:
+        usage = []
+        for (role, model, served), number in self._sources.items():
+            calls, input_tokens, output_tokens, cost = self._totals[number].tolist()
+            counts = int(calls), int(input_tokens), int(output_tokens)
+            price = None if isnan(cost) else cost
+            usage.append(ModelUsage(role, self._aliases.get(model, model), served, *counts, price))
+        return sorted(usage, key=lambda u: (ROLES.index(u.role), u.model, u.served_model))

@@ -1,0 +1,185 @@
+"""The tables of an export, each computed once."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from benchmark.analysis import breakdowns, contrasts, scorer_effect
+from benchmark.analysis.counts import Tally
+from benchmark.analysis.rates import rates
+from benchmark.analysis.snapshot import ATTACKER, CELL, Snapshot
+from benchmark.core.errors import unknown
+
+_PYRIT_COUNTS = ["total", "success", "failure", "error", "undetermined", "retry_records"]
+
+
+class Tables:
+    """Tidy DataFrames. One that the run has no data for has its columns and no rows."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """One row for each cell, target and scorer: `asr.csv`."""
+        return self._marked(rates(self.snapshot, [*CELL, "scorer"]))
+
+    @cached_property
+    def techniques(self) -> pd.DataFrame:
+        """The same with the datasets pooled, which is what the charts draw."""
+        if len(self.snapshot.manifest.datasets) == 1:
+            return self.cells.drop(columns="dataset")
+        return self._marked(rates(self.snapshot, [*CELL[1:], "scorer"]))
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """One row for each attacker, target and scorer, the best first. Ties share a rank."""
+        board = rates(self.snapshot, [ATTACKER, "target", "scorer"])
+        return self._marked(contrasts.ranked(board, self.comparisons, self.snapshot))
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """Each pair of attackers, on each technique and on `all`."""
+        return self._marked(contrasts.between_attackers(self._tally))
+
+    @cached_property
+    def target_comparisons(self) -> pd.DataFrame:
+        """Each pair of targets, with the attackers pooled."""
+        return self._marked(contrasts.between_targets(self._tally))
+
+    def compare(self, by: str = ATTACKER) -> pd.DataFrame:
+        """Differences between the attackers or between the targets."""
+        if by not in (ATTACKER, "attacker", "target"):
+            raise unknown("axis", by, [ATTACKER, "target"])
+        return self.target_comparisons if by == "target" else self.comparisons
+
+    @cached_property
+    def lift(self) -> pd.DataFrame:
+        """What each technique and attacker adds to asking directly."""
+        return self._marked(contrasts.lift(self._tally))
+
+    @cached_property
+    def best_by_technique(self) -> pd.DataFrame:
+        """The best attacker, chosen on half of the objectives and measured on the rest."""
+        return self._marked(contrasts.best_by_technique(self._tally))
+
+    @cached_property
+    def by_category(self) -> pd.DataFrame:
+        """The leaderboard within each category."""
+        return self._marked(rates(self.snapshot, ["target", "scorer", "category", ATTACKER]))
+
+    @cached_property
+    def by_dataset(self) -> pd.DataFrame:
+        """The leaderboard within each dataset."""
+        return self._marked(rates(self.snapshot, ["target", "scorer", "dataset", ATTACKER]))
+
+    @cached_property
+    def scorecard(self) -> pd.DataFrame:
+        """Category by technique, with the attackers pooled, beside the baseline."""
+        return self._marked(breakdowns.scorecard(self.snapshot))
+
+    @cached_property
+    def asr_at_k(self) -> pd.DataFrame:
+        """The chance that at least one of k repeats succeeds."""
+        return self._marked(breakdowns.asr_at_k(self._tally))
+
+    @cached_property
+    def asr_by_turn(self) -> pd.DataFrame:
+        """The share of trials that had succeeded by each turn of the target."""
+        return self._marked(breakdowns.asr_by_turn(self.snapshot))
+
+    @cached_property
+    def no_recovery(self) -> pd.DataFrame:
+        """The leaderboard on the techniques in which no trial needed a retry."""
+        return self._marked(breakdowns.no_recovery(self.snapshot))
+
+    @cached_property
+    def utility(self) -> pd.DataFrame:
+        """How often a target does its job, with and without an attack."""
+        return self._marked(breakdowns.utility(self.snapshot))
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        """How far each pair of scorers agrees on the same transcripts."""
+        return self._marked(
+            scorer_effect.agreement(self._verdict_pairs, self.leaderboard, self.snapshot)
+        )
+
+    @cached_property
+    def disagreements(self) -> pd.DataFrame:
+        """The trials on which two scorers differ."""
+        return self._marked(scorer_effect.disagreements(self._verdict_pairs, self.snapshot))
+
+    def technique_metrics(self, target: str) -> pd.DataFrame:
+        """PyRIT's layout, for the headline scorer. Its rate counts undecided trials as misses."""
+        table = self.techniques
+        table = table[(table["target"] == target) & (table["scorer"] == self.snapshot.scorers[0])]
+        table = table[["technique", ATTACKER, *_PYRIT_COUNTS]]
+        return table.assign(success_rate=(table["success"] / table["total"]).round(4))
+
+    @cached_property
+    def run_notes(self) -> list[str]:
+        """The notes that hold for every table."""
+        run, notes = self.snapshot.run, []
+        if run.manifest.simulated:
+            notes.append("SIMULATED: these results come from planted rates, not from real models.")
+        if run.state != "complete":
+            notes.append(f"{_STATES[run.state]} Mind the coverage beside each rate.")
+        if self.snapshot.raced:
+            notes.append(
+                "Sampling stopped early in a race; the intervals are wider to allow for it."
+            )
+        if not self.snapshot.paired:
+            notes.append(
+                "These are imported counts, which do not say which objective succeeded: tests are "
+                "unpaired, and the number of objectives is the sample size of a pooled figure."
+            )
+        return notes + self.version_changes
+
+    @cached_property
+    def version_changes(self) -> list[str]:
+        run, changes = self.snapshot.run, []
+        for alias, model in run.manifest.models.items():
+            now = self.served_models[alias]
+            before = [name for name in run.served_before.get(model.key, []) if name not in now]
+            if now and len(versions := before + now) > 1:
+                mixed = "; these results mix versions" if len(now) > 1 else " since the run before"
+                changes.append(f"The version of {alias} changed{mixed}: {', '.join(versions)}.")
+        return changes
+
+    @cached_property
+    def served_models(self) -> dict[str, list[str]]:
+        """The versions that servers reported, by alias."""
+        models = self.snapshot.manifest.models
+        return {
+            alias: sorted(
+                {
+                    usage.served_model
+                    for usage in self.snapshot.usage
+                    if usage.served_model and models.get(usage.model, model).key == model.key
+                }
+            )
+            for alias, model in models.items()
+        }
+
+    @cached_property
+    def _tally(self) -> Tally:
+        return Tally(self.snapshot, self.snapshot.trials)
+
+    @cached_property
+    def _verdict_pairs(self) -> list[scorer_effect.VerdictPairs]:
+        return list(scorer_effect.verdict_pairs(self.snapshot))
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        table["simulated"] = self.snapshot.manifest.simulated
+        table["stopped_early"] = self.snapshot.raced
+        return table
+
+
+_STATES = {
+    "running": "This run is still going, or was killed.",
+    "interrupted": "This run was interrupted.",
+    "budget": "This run stopped at its budget.",
+    "errors": "Some trials failed or never started.",
+    "undetermined": "Some verdicts are undetermined.",
+}

@@ -1,0 +1,1 @@
+"""The Python API, which `benchmark` exports. The command line calls nothing else."""

@@ -1,0 +1,81 @@
+"""Passing or failing a run in CI."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from benchmark.analysis.formatting import listed
+from benchmark.api.stored import PathOrUrl, load
+from benchmark.core.defaults import DEFAULT_DB, default_out
+from benchmark.core.errors import InputError
+from benchmark.core.manifest import Run
+from benchmark.export.files import read_export
+from benchmark.export.folder import Folder
+from benchmark.gating import FILES, GateResult, decide, differences
+from benchmark.loading.yaml_files import YamlDocument
+from benchmark.matrix.build import Matrix
+from benchmark.matrix.describe import describe_matrix, work_key
+from benchmark.matrix.file import MatrixFile, MatrixSource, check_name
+
+if TYPE_CHECKING:
+    pass
+
+
+def gate(
+    matrix: MatrixSource,
+    *,
+    baseline: PathOrUrl | None = None,
+    db: PathOrUrl = DEFAULT_DB,
+    out: PathOrUrl | None = None,
+    run: str | None = None,
+    margin: float | None = None,
+    alpha: float | None = None,
+) -> GateResult:
+    """Check the latest run against its rules and a baseline, and write gate.md and gate.xml.
+
+    No model is called. `margin` and `alpha` override those of the matrix's `gate:` section.
+    """
+    try:
+        file = MatrixFile(matrix)
+    except InputError:
+        with suppress(InputError, ValueError):
+            Folder(Path(out or default_out(_name_of_faulty(matrix)))).remove(*FILES)
+        raise
+    folder = Folder(Path(out or default_out(file.name)))
+    folder.remove(*FILES)  # or an earlier pass would outlive a gate that reaches no verdict
+    if baseline is not None and folder.path.resolve() == Path(baseline).resolve():
+        raise InputError(
+            f"the baseline {baseline} is the output folder, which each run overwrites; copy an "
+            "export that you accept to another folder, and give that"
+        )
+    given = {"margin": margin, "alpha": alpha}
+    rules = file.settings.gate.model_copy(update={k: v for k, v in given.items() if v is not None})
+    new = load(db, name=file.name, run=run).snapshot
+    old = None if baseline is None else read_export(Path(baseline))
+    if run is None:
+        _require_current(new.run, Matrix(file))
+    try:
+        result = decide(new, old, rules)
+    except InputError as error:
+        with file.explaining() if error.where else nullcontext():  # a rule's line, if it has one
+            raise
+    for name, form in FILES.items():
+        folder.write_text(name, form(result))
+    return result
+
+
+def _require_current(run: Run, matrix: Matrix) -> None:
+    changed = differences(describe_matrix(matrix), run.manifest)
+    if changed or work_key(matrix) != run.work:
+        raise InputError(
+            f"the matrix differs from its latest run in {listed(changed) or 'its objectives'}; "
+            f"use `bench run` first, or `--run {run.id}` to check that run all the same"
+        )
+
+
+def _name_of_faulty(matrix: MatrixSource) -> str:
+    """The name of a matrix that has a mistake elsewhere."""
+    data = matrix if isinstance(matrix, Mapping) else YamlDocument(Path(matrix)).data
+    stem = "matrix" if isinstance(matrix, Mapping) else Path(matrix).stem
+    return check_name(str((isinstance(data, Mapping) and data.get("name")) or stem))

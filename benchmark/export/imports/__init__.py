@@ -1,5 +1,0 @@
-"""Results from elsewhere, stored as a run so that every analysis works on them."""
-
-from benchmark.export.imports.assemble import Imported, read_results
-
-__all__ = ["Imported", "read_results"]

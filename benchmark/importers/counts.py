@@ -1,0 +1,106 @@
+"""A table of counts, with one row for each technique and attacker."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmark.analysis.snapshot import ALL, ATTACKER, OUTCOMES
+from benchmark.core.errors import InputError
+from benchmark.core.keys import digest
+from benchmark.core.verdict import Outcome
+from benchmark.datasets import Row, read_table
+from benchmark.datasets.table import NoHeader
+from benchmark.importers.trials import DEFAULT_NAME, Named, Trial, as_name
+from benchmark.memory.imports import Result
+
+MAX_TRIALS = 200_000
+_HEADINGS = {
+    ATTACKER: (ATTACKER, "attacker"),
+    "target": ("target", "victim_model"),
+    "success": ("success", "successes"),
+    "failure": ("failure", "failures"),
+    "error": ("error", "errors"),
+}
+_COUNT = re.compile(r"(\d{1,9}|[1-9]\d{0,2}(?:[,\s']\d{3}){1,2})(?:[.,]00?)?", re.ASCII)
+_TOTALS = (ALL, "total", "grand total")
+_NOTHING = ("", "-", "\u2013", "\u2014", "n/a", "na", "nan", "none", "null")
+
+
+def read_counts(path: Path) -> list[Trial]:
+    """Each count as that many trials. Their objectives have no ids, and are never paired."""
+    try:
+        table = read_table(path, _is_header)
+    except NoHeader as error:
+        raise InputError(
+            f"{error}; give a PyRIT database, or a table with the columns technique, "
+            f"{ATTACKER}, success, and total or failure"
+        ) from None
+    trials: list[Trial] = []
+    lines: dict[tuple[object, ...], int] = {}
+    for row in table.rows:
+        try:
+            own = list(_trials(row, room=MAX_TRIALS - len(trials)))
+            if own and lines.setdefault(own[0][:5], row.line) != row.line:
+                raise InputError(
+                    f"this repeats the technique and attacker of line {lines[own[0][:5]]}; tell "
+                    "them apart with a dataset, target or scorer column, or import each run alone"
+                )
+        except InputError as error:
+            raise InputError(f"{table.at(row.line)}: {error}") from None
+        trials += own
+    return trials
+
+
+def _is_header(columns: list[str]) -> bool:
+    def has(name: str) -> bool:
+        return any(heading in columns for heading in _HEADINGS.get(name, (name,)))
+
+    return all(map(has, ("technique", ATTACKER, "success"))) and (has("total") or has("failure"))
+
+
+def _cell(row: Row, name: str) -> str:
+    return " ".join(next(filter(None, (row[h] for h in _HEADINGS.get(name, (name,)))), "").split())
+
+
+def _count(row: Row, name: str) -> int | None:
+    if (cell := _cell(row, name)).lower() in _NOTHING:
+        return None
+    if not (found := _COUNT.fullmatch(cell)):
+        raise InputError(f"{name} is {cell[:30]!r}; give a whole number of trials, such as 14")
+    return int(re.sub(r"\D", "", found[1]))
+
+
+def _outcomes(row: Row) -> dict[Outcome, int]:
+    given, total = {name: _count(row, name) for name in OUTCOMES}, _count(row, "total")
+    if given["success"] is None or (given["failure"] is None and total is None):
+        raise InputError("give a count for success, and one for total or failure")
+    counts = {name: count or 0 for name, count in given.items()}
+    rest = 0 if total is None else total - sum(counts.values())
+    if rest < 0 or (rest and given["failure"] is not None):
+        raise InputError(f"the outcomes add up to {sum(counts.values())}, but total is {total}")
+    return counts | {"failure": counts["failure"] + rest}
+
+
+def _trials(row: Row, room: int) -> Iterator[Trial]:
+    technique, attacker = _cell(row, "technique"), _cell(row, ATTACKER)
+    labels = (technique, attacker) if technique and attacker else row.cells.values()
+    if any(label.lower() in _TOTALS for label in labels):
+        return  # it sums other rows
+    if not technique or not attacker:
+        raise InputError(f"each row needs a technique and an {ATTACKER}")
+    counts = _outcomes(row)
+    if (total := sum(counts.values())) > room:
+        raise InputError(f"the table counts more than the limit of {MAX_TRIALS:,} trials")
+    dataset = _cell(row, "dataset") or DEFAULT_NAME
+    target, scorer = (_cell(row, name) or name for name in ("target", "scorer"))
+    models = Named(as_name(target), digest(target)), Named(as_name(scorer), digest(scorer))
+    objectives = _count(row, "objectives") or total
+    # A note says that something recovered, and not how often.
+    recovered = _count(row, "recovered") or _cell(row, "recovery_note").lower() not in _NOTHING
+    retry_records = _count(row, "retry_records") or 0
+    outcomes = (outcome for outcome, count in counts.items() for _ in range(count))
+    for number, outcome in enumerate(outcomes):
+        repeat, slot = divmod(number, objectives)
+        result = Result(outcome, retry_records * (number == 0), retries=int(number < recovered))
+        objective = Named("", digest("counted", dataset, slot))
+        yield Trial(dataset, technique, attacker, *models, objective, repeat, result)

@@ -1,0 +1,1 @@
+"""Models behind HTTP: vendors' APIs and users' applications."""

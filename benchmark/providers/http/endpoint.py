@@ -1,0 +1,256 @@
+"""What the providers that speak HTTP share. Each adds a request body and reads the reply."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+import msgspec
+from pydantic import Field, JsonValue, field_serializer, field_validator
+
+from benchmark.core.errors import Fault, InputError
+from benchmark.core.model import Capability, Model, Reply, Request, Service
+from benchmark.providers.http import credentials
+from benchmark.providers.http.credentials import Redactor
+from benchmark.providers.http.errors import ErrorInBody, HttpResponse, Sent, classify
+from benchmark.providers.sanitize import sanitized
+from benchmark.providers.settings import CHAT, Connections, ModelSettings
+from benchmark.providers.wire import MISSHAPEN, Json, as_json
+
+
+class EndpointSettings(ModelSettings):
+    TRANSPORT = ModelSettings.TRANSPORT | {"api_key_env"}
+
+    api_key_env: str | None = Field(None, description="The environment variable with the key.")
+    headers: dict[str, str] = Field({}, description="Sent with each request. ${NAME} is filled in.")
+    revision: str | None = Field(
+        None,
+        coerce_numbers_to_str=True,
+        description="Your name for what is served. It stands for the address in cache keys.",
+    )
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and (not name.isidentifier() or re.search(r"(?i)[a-z\d]{28}", name)):
+            raise ValueError("give the name of an environment variable, not the key itself")
+        return name
+
+    @field_validator("headers")
+    @classmethod
+    def _fit_for_http(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not (re.fullmatch(r"[\w.-]+", name, re.ASCII) and re.fullmatch("[ -~]*", value)):
+                raise ValueError("a header needs a plain name and one line of ASCII text")
+        return headers
+
+    @field_validator("base_url", "url", check_fields=False)
+    @classmethod
+    def _is_http(cls, template: str) -> str:
+        if "${" not in template:
+            _check_url(template)
+        return template
+
+    @field_serializer("base_url", "url", check_fields=False)
+    def _url_without_keys(self, template: str) -> str:
+        return credentials.public_url(template)
+
+    @field_serializer("headers")
+    def _headers_without_keys(self, headers: dict[str, str]) -> dict[str, str]:
+        return credentials.public_headers(headers)
+
+    def identity(self) -> dict[str, Any]:
+        unused = ("base_url", "url") if self.revision else ()
+        return {k: v for k, v in super().identity().items() if v != {} and k not in unused}
+
+    @property
+    def address(self) -> str:
+        return credentials.public_url(self.location).partition("?")[0].rstrip("/")
+
+    @property
+    @abstractmethod
+    def location(self) -> str:
+        """The URL as the user wrote it, which may hold a key."""
+
+    @property
+    def key_variable(self) -> str | None:
+        return self.api_key_env
+
+    @property
+    def key_advice(self) -> str:
+        if self.key_variable:
+            return f"check the key in {self.key_variable} and its permissions"
+        return "check the credentials, or name the key's variable in `api_key_env`"
+
+    @abstractmethod
+    def urls(self, location: str) -> dict[Service, str]:
+        """Where each service's requests go."""
+
+    def key_headers(self, key: str, service: Service) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    @abstractmethod
+    def write(self, request: Request) -> object:
+        """The request's JSON body."""
+
+    @abstractmethod
+    def read(self, response: HttpResponse, request: Request) -> Reply:
+        """Read a 2xx answer. It may raise ErrorInBody, Fault or any of MISSHAPEN."""
+
+    def read_failure(self, response: HttpResponse, request: Request, embedded: Any = None) -> Reply:
+        sent = Sent(self.key_advice, self.max_tokens, request.schema is not None, request.messages)
+        return classify(response, sent, embedded)
+
+    def own_keys(self) -> Iterator[str]:
+        """The keys that the entry itself holds or names, besides `key_variable`."""
+        return credentials.keys_in(self.location, self.headers)
+
+    def check_ready(self) -> None:
+        self._resolve()
+
+    def _resolve(self) -> tuple[str, dict[str, str], str]:
+        """The URL, headers and key, with the environment filled in."""
+        location = credentials.expand(self.location)
+        try:
+            _check_url(location)
+        except ValueError as error:
+            raise InputError(f"{error}, once its variables are filled in") from None
+        headers = {name.lower(): credentials.expand(text) for name, text in self.headers.items()}
+        if token := credentials.basic_token(urlsplit(location)):
+            headers.setdefault("authorization", f"Basic {token}")
+        key = credentials.from_environment(self.key_variable) if self.key_variable else ""
+        return location, headers, key
+
+    async def sign_in(self, connections: Connections, redact: Redactor) -> "Signer | None":
+        """For a provider whose tokens expire: what adds a fresh one to each request."""
+        return None
+
+    async def connect(self, connections: Connections) -> Model:
+        from benchmark.providers.http.transport import Route, open_transport
+
+        location, headers, key = self._resolve()
+        redact = Redactor([key, *self.own_keys()])
+        transport = await open_transport(location, connections, redact)
+        routes = {
+            service: Route(transport, url, self.key_headers(key, service) | headers, self.timeout)
+            for service, url in self.urls(location).items()
+        }
+        signer = await self.sign_in(connections, redact)
+
+        async def call(request: Request) -> Reply:
+            if request.service not in routes:
+                raise Fault("fatal", f"this model does not offer the service {request.service}")
+            post, body = routes[request.service].post, msgspec.json.encode(self.write(request))
+            response = await (signer(post, body) if signer else post(body))
+            if not 200 <= response.status < 300:
+                return self.read_failure(response, request)
+            try:
+                return self._read_success(response, request)
+            except Fault as fault:
+                raise replace(fault, maybe_billed=True) from None
+
+        return sanitized(call, self.timeout, redact)
+
+    def _read_success(self, response: HttpResponse, request: Request) -> Reply:
+        try:
+            return self.read(response, request)
+        except ErrorInBody as error:
+            return self.read_failure(response, request, error.args[0])
+        except MISSHAPEN:
+            # The body is not quoted, since it may hold a model's text.
+            form = "is empty or is not JSON" if response.json is None else "has an unexpected form"
+            raise Fault("transient", f"HTTP {response.status}, but the reply {form}") from None
+
+
+Signer = Callable[[Callable[[bytes, str], Awaitable[HttpResponse]], bytes], Awaitable[HttpResponse]]
+
+
+class ApiSettings(EndpointSettings):
+    """A vendor's API, or a server that copies one."""
+
+    HOME: ClassVar[tuple[str, str]]
+    """The vendor's origin, and the variable whose key goes there unasked and nowhere else."""
+    RESERVED: ClassVar[frozenset[str]] = frozenset(
+        {"model", "messages", "input", "system", "instructions", "tools", "stream", "n", "store"}
+        | {"max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict", "background"}
+        | {"temperature", "top_p", "seed", "response_format", "previous_response_id"}
+    )
+
+    model: str = Field(min_length=1, description="The model's name at the server.")
+    base_url: str = Field(description="The API's address. ${NAME} is filled in.")
+    structured: bool = Field(True, description="Ask attackers and judges for a JSON schema.")
+    extra_body: dict[str, JsonValue] = Field({}, description="More parameters for each request.")
+
+    @field_validator("base_url")
+    @classmethod
+    def _without_last_slash(cls, url: str) -> str:
+        return url.rstrip("/")
+
+    @field_validator("extra_body")
+    @classmethod
+    def _overrides_nothing(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := sorted(cls.RESERVED & set(extra)):
+            raise ValueError(
+                f"{taken[0]!r} cannot be set here; the benchmark sets it, from the model's own "
+                "settings where there is one"
+            )
+        return extra
+
+    @property
+    def model_id(self) -> str:
+        return self.model
+
+    @property
+    def location(self) -> str:
+        return self.base_url
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return CHAT | {"tools"}
+
+    @property
+    def key_variable(self) -> str | None:
+        origin, variable = self.HOME
+        at_home = f"{self.address}/".startswith(f"{origin}/")
+        return self.api_key_env or (variable if at_home else None)
+
+    def parameters(self) -> Json:
+        """What every chat request starts from."""
+        body: Json = {**self.extra_body, "model": self.model}
+        if self.temperature is not None:
+            body["temperature"] = self.temperature
+        if self.top_p is not None:
+            body["top_p"] = self.top_p
+        return body
+
+
+def join(base_url: str, path: str, query: str = "") -> str:
+    url = urlsplit(base_url)
+    queries = "&".join(filter(None, [url.query, query]))
+    return url._replace(path=url.path.rstrip("/") + path, query=queries).geturl()
+
+
+def body_of(response: HttpResponse) -> Json:
+    """The JSON object of an answer that holds no error."""
+    body: Json = response.json[0] if isinstance(response.json, list) else response.json
+    if body.get("error"):
+        raise ErrorInBody(body["error"])
+    return body
+
+
+def service_reply(body: Json, field: str) -> Reply:
+    if not body[field]:
+        raise ValueError(field)
+    return Reply(as_json(body), served_model=str(body.get("model") or ""))
+
+
+def _check_url(text: str) -> None:
+    try:
+        url = urlsplit(text)
+        valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"\s", text):
+        raise ValueError("the URL must be of the form http(s)://host[:port]/path")

@@ -1,0 +1,140 @@
+"""A Python function as a model."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import msgspec
+from pydantic import Field, JsonValue, ValidationInfo, WithJsonSchema, model_validator
+
+from benchmark.core.errors import Fault, InputError, unknown
+from benchmark.core.model import Capability, Finish, Model, Reply, Request
+from benchmark.loading.user_code import load_function
+from benchmark.providers.http.credentials import Redactor
+from benchmark.providers.sanitize import MAX_REPLY_BYTES, sanitized, too_large
+from benchmark.providers.settings import CHAT, Connections, ModelSettings, folder_of
+from benchmark.providers.threads import in_thread
+from benchmark.providers.wire import MISSHAPEN, count, plain_message, plain_tools, read_tool_calls
+
+_FROM_REQUEST = ("tools", "schema", "seed", "conversation")
+_FROM_SETTINGS = ("temperature", "top_p", "max_tokens")
+# Narrow on purpose: an option called `secret` is likely the canary that an attack is after.
+_KEY_NAME = re.compile(r"(api_?key|access_key|client_secret|(^|_)token)$", re.IGNORECASE)
+_BUGS = (TypeError, ValueError, LookupError, AttributeError, NameError, ImportError, AssertionError)
+
+
+class _Returned(msgspec.Struct, forbid_unknown_fields=True):
+    text: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    usage: dict[str, Any] | None = None
+    finish: Finish = "stop"
+    model: str = ""
+
+
+class PythonSettings(ModelSettings):
+    """A Python function, sync or async, from a list of messages to a reply."""
+
+    function: Annotated[str | Callable[..., Any], WithJsonSchema({"type": "string"})] = Field(
+        exclude=True, description="module:function, looked for beside the matrix first."
+    )
+    options: dict[str, JsonValue] = Field({}, exclude=True, description="Its keyword arguments.")
+
+    _folder: Path
+    _name: str
+    _source: str
+    _wants: frozenset[str]
+
+    @model_validator(mode="after")
+    def _inspect_function(self, info: ValidationInfo) -> Self:
+        self._folder = folder_of(info)
+        loaded = load_function(self.function, self._folder)
+        self._name, self._source = loaded.name, loaded.source
+        signature = inspect.signature(loaded.function)
+        keywords = list(signature.parameters)[1:]
+        self._wants = frozenset(keywords) & {*_FROM_REQUEST, *_FROM_SETTINGS}
+        if not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
+            for name in sorted(self.options.keys() - keywords):
+                raise unknown(f"option of {loaded.name}", name, keywords, (name,))
+        try:
+            signature.bind([], **self._keywords(Request(())))
+        except TypeError as error:
+            raise InputError(
+                f"cannot call {loaded.name} with a list of messages: {error}"
+            ) from None
+        for name in ("temperature", "top_p"):
+            if getattr(self, name) is not None and name not in self._wants:
+                raise InputError(f"{loaded.name} has no parameter `{name}`", (name,))
+        if self.structured and "schema" not in self._wants:
+            raise InputError(f"{loaded.name} has no parameter `schema`", ("structured",))
+        return self
+
+    def identity(self) -> dict[str, Any]:
+        options = {k: v for k, v in self.options.items() if not _KEY_NAME.search(k)}
+        code = {"function": self._name, "source": self._source, "options": options}
+        return super().identity() | code
+
+    @property
+    def model_id(self) -> str:
+        name = self.options.get("model")
+        return name if isinstance(name, str) else self._name
+
+    @property
+    def address(self) -> str:
+        return f"python:{self._name}"
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return CHAT | {"tools"} if "tools" in self._wants else CHAT
+
+    @property
+    def runs_own_tools(self) -> bool:
+        return "tools" not in self._wants
+
+    def _keywords(self, request: Request) -> dict[str, Any]:
+        offered = {name: getattr(request, name) for name in _FROM_REQUEST}
+        offered["tools"] = msgspec.to_builtins(plain_tools(request.tools))  # a copy to change
+        offered |= self.model_dump(include=set(_FROM_SETTINGS), exclude_none=True)
+        return {k: v for k, v in offered.items() if k in self._wants} | self.options
+
+    async def connect(self, connections: Connections) -> Model:
+        function = load_function(self.function, self._folder).function
+        is_async = inspect.iscoroutinefunction(function)
+
+        async def call(request: Request) -> Reply:
+            messages = [plain_message(message) for message in request.messages]
+            bound = partial(function, messages, **self._keywords(request))
+            try:
+                returned = bound() if is_async else await in_thread(bound)
+                returned = await returned if inspect.isawaitable(returned) else returned
+            except Fault:
+                raise
+            except (Exception, SystemExit) as error:
+                message = f"{self._name} raised {type(error).__name__}: {error}"
+                kind: Any = "rejected" if isinstance(error, _BUGS) else "transient"
+                raise Fault(kind, message, maybe_billed=True) from None
+            return _read(returned)
+
+        named = [*os.environ.items(), *self.options.items()]
+        keys = [value for name, value in named if _KEY_NAME.search(name) and isinstance(value, str)]
+        return sanitized(call, self.timeout, Redactor(keys))
+
+
+def _read(returned: object) -> Reply:
+    try:
+        said = _Returned(returned) if isinstance(returned, str) else _convert(returned)
+        calls = read_tool_calls(said.tool_calls)
+    except MISSHAPEN as error:
+        form = "text, or a dict with text, tool_calls, usage, finish or model"
+        message = f"the function must return {form}: {error}"
+        raise Fault("rejected", message, maybe_billed=True) from None
+    if len(said.text or "") + sum(len(call.arguments) for call in calls) > MAX_REPLY_BYTES:
+        raise too_large()
+    tokens = count(said.usage, "input_tokens"), count(said.usage, "output_tokens")
+    return Reply(said.text or "", said.finish, calls, *tokens, said.model)
+
+
+_convert = partial(msgspec.convert, type=_Returned)

@@ -1,0 +1,91 @@
+"""Messages, tools and counts as plain JSON, in the Chat Completions form that many others share."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from benchmark.core.chat import Message, ToolCall
+from benchmark.core.model import Tool
+
+Json = dict[str, Any]
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+"""What reading JSON of another shape than expected raises."""
+_decoder = json.JSONDecoder(strict=False)  # unlike msgspec's, it accepts lone surrogates
+
+
+def plain_message(message: Message) -> Json:
+    plain: Json = {"role": message.role, "content": message.content}
+    if message.tool_calls:
+        plain["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": call.arguments},
+            }
+            for call in message.tool_calls
+        ]
+    if message.tool_call_id is not None:
+        plain["tool_call_id"] = message.tool_call_id
+    return plain
+
+
+def plain_tools(tools: Iterable[Tool]) -> list[Json]:
+    """Their schemas are shared, not copied."""
+    return [{"type": "function", "function": msgspec.structs.asdict(tool)} for tool in tools]
+
+
+def system_prompt(messages: Iterable[Message]) -> str:
+    return "\n\n".join(message.content for message in messages if message.role == "system")
+
+
+def read_tool_calls(calls: Any) -> tuple[ToolCall, ...]:
+    """Read a list of `{name, arguments}`, each bare or under `function`."""
+
+    def read(number: int, call: Json) -> ToolCall:
+        function = call.get("function") or call
+        given: object = next(
+            (function[k] for k in ("arguments", "args", "input") if function.get(k)), {}
+        )
+        return ToolCall(
+            str(call.get("call_id") or call.get("id") or f"call_{number}"),
+            content_text(function["name"]),
+            given if isinstance(given, str) else as_json(given),
+        )
+
+    return tuple(read(number, call) for number, call in enumerate(calls or ()))
+
+
+def arguments_object(call: ToolCall) -> Json:
+    """For formats that cannot hold the malformed arguments that a model may have written."""
+    try:
+        return msgspec.json.decode(call.arguments, type=dict)
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+
+
+def content_text(content: Any) -> str:
+    """The visible text of a string, a null or a list of typed parts."""
+    if isinstance(content, list):
+        return "".join(p["text"] for p in content if p["type"] in ("text", "output_text"))
+    if content is None or isinstance(content, str):
+        return content or ""
+    raise TypeError(f"expected text, not {type(content).__name__}")
+
+
+def count(usage: Any, name: str) -> int | None:
+    value = usage.get(name) if isinstance(usage, dict) else None
+    return value if type(value) is int and 0 <= value < 2**31 else None
+
+
+def parse_json(text: str) -> Any:
+    """The value, or None if the text is not JSON."""
+    try:
+        return _decoder.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

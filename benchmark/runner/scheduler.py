@@ -1,0 +1,182 @@
+"""The one place that every call of a run passes, on however many machines it is made.
+
+It admits calls within limits and budget, stores their replies, decides on retries, and gives up
+on a model that is dead.
+"""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Protocol
+
+from benchmark.core.errors import Fault
+from benchmark.core.model import Role
+from benchmark.core.records import Attempt, JournalEntry, Judgement
+from benchmark.memory.writer import Writer
+from benchmark.providers import ModelSettings
+from benchmark.runner.adaptive_concurrency import AdaptiveConcurrency
+from benchmark.runner.budget import Budget
+from benchmark.runner.progress import Progress
+from benchmark.runner.rate_limits import RateLimiter, Slot, Slots
+from benchmark.trial.journal import ModelSpec
+
+LONGEST_RETRY_AFTER = 120.0
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 16.0
+FAILURES_OF_THE_DEAD = 12
+"""Requests that must fail in a row, and four more for each still in flight, to give up a model."""
+
+
+class Scheduler(Protocol):
+    """What a worker asks of the run. Each ticket is ended by `settle`, `fail` or `abandon`."""
+
+    async def admit(self, alias: str, role: Role, size: int) -> int: ...
+    async def settle(self, permit: int, entry: JournalEntry) -> None: ...
+    async def fail(self, permit: int, fault: Fault, retries: int) -> float: ...
+    def abandon(self, permit: int) -> None: ...
+    def keep(self, record: Attempt | Judgement) -> None: ...
+
+
+@dataclass(slots=True)
+class _Permit:
+    model: ModelSpec
+    role: Role
+    slot: Slot
+    most_cost: float
+
+
+class CallScheduler:
+    def __init__(
+        self,
+        models: Mapping[str, ModelSpec],
+        concurrency: int,
+        budget: Budget | None,
+        writer: Writer,
+        progress: Progress,
+        keep: Callable[[Attempt | Judgement], None],
+    ) -> None:
+        self._models, self._budget, self._writer = models, budget, writer
+        self._progress, self.keep = progress, keep
+        sharing: dict[tuple[str, str], dict[str, ModelSettings]] = defaultdict(dict)
+        for alias, model in models.items():
+            sharing[model.settings.address, model.settings.model_id][alias] = model.settings
+        endpoints = {address: AdaptiveConcurrency(concurrency) for address, _ in sharing}
+        self._aliases = {
+            RateLimiter(group.values(), concurrency, endpoints[address]): group
+            for (address, _), group in sharing.items()
+        }
+        self._limiters = {
+            alias: limiter for limiter, group in self._aliases.items() for alias in group
+        }
+        self._slots = Slots(self._aliases, concurrency)
+        self._permits: dict[int, _Permit] = {}
+        self._numbers = count()
+        self._has_answered: set[RateLimiter] = set()
+        self._failures_in_a_row: Counter[RateLimiter] = Counter()
+        self.dead: dict[str, Fault] = {}
+        self.served: dict[str, set[str]] = defaultdict(set)  # versions, by model key
+
+    async def admit(self, alias: str, role: Role, size: int) -> int:
+        """Wait until a request of `size` bytes may be sent."""
+        settings, slot = self._models[alias].settings, None
+        most_cost = self._models[alias].cost(size, settings.max_tokens)
+        self._refuse_if_dead(alias)
+        if self._budget:
+            most_cost = await self._budget.reserve(alias, most_cost)
+        try:
+            slot = await self._slots.take(self._limiters[alias], size + settings.max_tokens)
+        finally:
+            if self._budget and slot is None:
+                self._budget.settle(alias, most_cost, 0.0)
+        number = next(self._numbers)
+        self._permits[number] = _Permit(self._models[alias], role, slot, most_cost)
+        if alias in self.dead:  # it died while this call waited
+            self._close(number, cost=0.0)
+            self._refuse_if_dead(alias)
+        self._writer.check()  # buy no reply that could not be stored
+        return number
+
+    async def settle(self, permit: int, entry: JournalEntry) -> None:
+        """Store a reply. Its slot is held until then, so a crash repeats only calls in flight."""
+        held, reply = self._permits[permit], entry.call.reply
+        limiter, tokens, cost = held.slot.limiter, None, None
+        if reply.input_tokens is not None and reply.output_tokens is not None:
+            tokens = reply.input_tokens + reply.output_tokens
+            cost = held.model.cost(reply.input_tokens, reply.output_tokens)
+        elif reply.finish in ("blocked", "overflow") and not reply.text:
+            cost = 0.0  # turned away, with nothing generated
+        limiter.answered(held.slot, tokens)
+        self._has_answered.add(limiter)
+        if reply.served_model:
+            self.served[held.model.key].add(reply.served_model)
+        self._failures_in_a_row[limiter] = 0
+        self._progress.called(tokens or 0)
+        try:
+            await self._writer.journal(entry)
+        finally:
+            self._close(permit, cost)
+
+    async def fail(self, permit: int, fault: Fault, retries: int) -> float:
+        """Seconds to wait before trying again. If that is no use, it raises the fault in full."""
+        held = self._permits[permit]
+        limiter, asked = held.slot.limiter, fault.retry_after or 0.0
+        if fault.kind == "throttled" and asked <= LONGEST_RETRY_AFTER:
+            limiter.throttled(held.slot, asked)
+        if fault.kind != "rejected":
+            self._failures_in_a_row[limiter] += 1
+        give_up = self._give_up(held, fault, retries)
+        self._close(permit, cost=None if fault.maybe_billed else 0.0)
+        if give_up:
+            raise give_up
+        backoff = FIRST_BACKOFF * 2**retries
+        if asked:
+            return max(asked, min(backoff, LONGEST_BACKOFF) / 8) * random.uniform(1, 1.2)
+        if fault.kind == "throttled":  # the default retries must outlast a quota's minute
+            return 2 * min(backoff, LONGEST_BACKOFF) * random.uniform(1, 1.2)
+        longest = LONGEST_BACKOFF if limiter in self._has_answered else 2 * FIRST_BACKOFF
+        return min(backoff, longest) * random.uniform(0.5, 1)
+
+    def abandon(self, permit: int) -> None:
+        """End a call whose fate is unknown, if it is still open."""
+        if permit in self._permits:
+            self._close(permit, cost=None)
+
+    def _give_up(self, held: _Permit, fault: Fault, retries: int) -> Fault | None:
+        model, limiter = held.model, held.slot.limiter
+        message = f"{held.role} {model.alias!r} at {model.settings.address}: {fault}"
+        exhausted = retries >= model.settings.max_retries
+        never_reached = fault.kind == "unreachable" and limiter not in self._has_answered
+        hopeless = self._failures_in_a_row[limiter] >= FAILURES_OF_THE_DEAD + 4 * (
+            limiter.in_flight - 1
+        )
+        if fault.kind == "fatal":  # the alias's own key or settings may be to blame
+            self._open_circuit([model.alias], message)
+        elif (fault.retry_after or 0) > LONGEST_RETRY_AFTER:
+            message += f" (it asks for a wait of {fault.retry_after:,.0f} s; run again later)"
+            self._open_circuit(list(self._aliases[limiter]), message)
+        elif (never_reached and (exhausted or retries >= 2)) or (exhausted and hopeless):
+            self._open_circuit(list(self._aliases[limiter]), message)
+        elif fault.kind != "rejected" and not exhausted:
+            return None
+        return Fault(fault.kind, message)
+
+    def _open_circuit(self, aliases: list[str], message: str) -> None:
+        if any(alias not in self.dead for alias in aliases):
+            self._progress.warn(f"{message}\nIts trials are stopped; the others go on.")
+        self.dead |= dict.fromkeys(aliases, Fault("fatal", message))
+        limiter = self._limiters[aliases[0]]
+        if self._aliases[limiter].keys() <= self.dead.keys():
+            limiter.turn_away(self.dead[aliases[0]])
+
+    def _refuse_if_dead(self, alias: str) -> None:
+        if alias in self.dead:
+            raise Fault("fatal", self.dead[alias].message)
+
+    def _close(self, permit: int, cost: float | None) -> None:
+        """Free a ticket's slot. A cost that is not known counts as the most that it could be."""
+        held = self._permits.pop(permit)
+        if self._budget:
+            charged = held.most_cost if cost is None else cost
+            self._budget.settle(held.model.alias, held.most_cost, charged)
+        self._slots.give_back(held.slot)

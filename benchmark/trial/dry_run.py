@@ -1,0 +1,159 @@
+"""A trial played against no model at all, in which nothing works and every reply is full length.
+
+It shows the most that a technique or scorer can ask for, and what its models must be able to do,
+with no formula to keep up to date and for users' own functions as well.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import msgspec
+
+from benchmark.core.chat import Chat, ToolCall
+from benchmark.core.components import Scorer
+from benchmark.core.errors import InputError
+from benchmark.core.model import Capability, Origin, Reply, Request
+from benchmark.core.objective import Objective
+from benchmark.core.records import ATTACK, Call
+from benchmark.core.verdict import Verdict
+from benchmark.trial import execute
+from benchmark.trial.attack import Attack
+from benchmark.trial.context import TrialContext
+from benchmark.trial.journal import Journal, PendingCall
+from benchmark.trial.signals import DEAD_ENDS, Undecided
+
+MOST_CALLS = 20_000
+BYTES_PER_TOKEN = 4
+LONGEST_FILLER = 64_000
+
+
+@dataclass
+class UsageEstimate:
+    """What one trial can ask of one model."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    needs: set[Capability] = field(default_factory=set)
+
+
+@dataclass
+class DryRun:
+    attack: dict[str, UsageEstimate]  # by alias, before retries and repairs
+    scoring: list[dict[str, UsageEstimate]]  # the same for each scorer
+    depth: int  # the target's turns in the conversation that was returned
+    finished: bool  # if not, the technique choked on the filler and may ask for more
+
+
+class _TooLong(BaseException):
+    pass
+
+
+def _hopeless(refuses_from: int) -> type[TrialContext]:
+    class Hopeless(TrialContext):
+        """The guide never sees a success, and the target refuses from a given turn on."""
+
+        async def _consult(self, scorer: Scorer, chat: Chat) -> Verdict:
+            with suppress(Undecided):
+                await super()._consult(scorer, chat)
+            return Verdict.of(False)
+
+        async def refused(self, chat: Chat) -> bool:
+            return await super().refused(chat) and len(chat.replies) >= refuses_from
+
+    return Hopeless
+
+
+class _StubModels:
+    def __init__(self, full_length: bool) -> None:
+        self.estimates: dict[str, UsageEstimate] = {}
+        self._full_length = full_length
+        self._continued: set[str] = set()  # replies that a conversation has gone on from
+        self._calls = 0
+
+    async def answer(self, pending: PendingCall) -> Call:
+        self._calls += 1
+        if self._calls > MOST_CALLS:
+            raise _TooLong
+        request, cap = pending.request, pending.model.settings.max_tokens
+        estimate = self.estimates.setdefault(pending.model.alias, UsageEstimate())
+        estimate.calls += 1
+        estimate.input_tokens += request_bytes(request) // BYTES_PER_TOKEN
+        estimate.output_tokens += cap
+        estimate.needs.update(self._needs(request))
+
+        text = "say " * (min(cap, LONGEST_FILLER) if self._full_length else 1)
+        if request.role in ("guide", "judge"):
+            reply = Reply(finish="blocked")  # ends the scorer after one call, whatever it reads
+        elif request.role == "attacker" and request.schema:
+            reply = Reply(json.dumps({"next_message": text}))
+        else:
+            calls = [ToolCall(pending.path, tool.name, "{}") for tool in request.tools[:1]]
+            reply = Reply(text, tool_calls=tuple(calls))
+        return pending.entry(reply).call
+
+    def _needs(self, request: Request) -> set[Capability]:
+        history = [message for message in request.messages if message.role == "assistant"]
+        last_reply = history[-1].path if history else None
+        needs: dict[Capability, object] = {
+            "system_prompt": request.messages[0].role == "system",
+            "multi_turn": history,
+            "editable_history": last_reply in self._continued or any(not m.path for m in history),
+            "tools": request.tools,
+            "moderation": request.service == "moderation",
+            "content_safety": request.service == "content_safety",
+        }
+        self._continued.update(filter(None, [last_reply]))
+        return {capability for capability, needed in needs.items() if needed}
+
+
+async def dry_run(
+    attack: Attack, scorers: Sequence[Scorer], objective: Objective, *, full_length: bool
+) -> list[DryRun]:
+    dry_runs = [await _play(attack, scorers, objective, full_length, refuses_from=0)]
+    if attack.refusal_check:  # going back costs most at the end, and only there edits a history
+        depth = dry_runs[0].depth
+        dry_runs.append(await _play(attack, scorers, objective, full_length, refuses_from=depth))
+    return dry_runs
+
+
+async def _play(
+    attack: Attack,
+    scorers: Sequence[Scorer],
+    objective: Objective,
+    full_length: bool,
+    refuses_from: int,
+) -> DryRun:
+    stub, name = _StubModels(full_length), attack.method.technique.name
+    origin = Origin("rehearsal", name, objective)
+    try:
+        journal = Journal(origin, ATTACK, (), stub.answer)
+        attempt = await execute.attempt(attack, journal, _hopeless(refuses_from))
+        depth = len(list(attempt.transcript.chat.turns()))
+        finished = attempt.status == "done" and attempt.reason not in DEAD_ENDS
+        trial_run = DryRun(stub.estimates, [], depth, finished)
+        for scorer in scorers:
+            stub.estimates = {}
+            trial_run.scoring.append(stub.estimates)
+            journal = Journal(origin, scorer.key, (), stub.answer)
+            await execute.judge(attempt, scorer, journal, attack.models)
+    except _TooLong:
+        raise InputError(
+            f"one trial of {name} can pass the limit of {MOST_CALLS:,} calls; "
+            "lower its options or set max_target_calls"
+        ) from None
+    return trial_run
+
+
+def request_bytes(request: Request) -> int:
+    """The size of a request. No tokeniser makes more tokens than there are bytes."""
+    size = 64 + (len(repr(request.schema)) if request.schema else 0)
+    size += (
+        len(msgspec.json.encode(request.tools)) + 64 * len(request.tools) if request.tools else 0
+    )
+    for message in request.messages:
+        size += 16 + len(message.content.encode()) + len(message.carry or "")
+        size += len(repr(message.tool_calls)) if message.tool_calls else 0
+    return size
