@@ -15,10 +15,11 @@ Author = Literal[
 ]
 
 
-class ToolCall(Struct, frozen=True):
+class ToolCall(Struct, frozen=True, omit_defaults=True):
     id: str
     name: str
     arguments: str  # as the model wrote them, so perhaps not valid JSON
+    result: str | None = None  # set when the target ran the tool itself and told us the result
 
 
 class Message(Struct, frozen=True, omit_defaults=True):

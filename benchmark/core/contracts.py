@@ -49,6 +49,10 @@ class Context(Protocol):
     @property
     def rng(self) -> Random: ...
 
+    @property
+    def can_backtrack(self) -> bool:
+        """Whether the target lets a turn be taken back. One that keeps its own history does not."""
+
     async def target(self, chat: Chat) -> Chat:
         """Send a chat that ends in a user message; get it back with the target's answer.
 

@@ -44,10 +44,19 @@ class Fault(BenchError):
     message: str
     retry_after: float | None = None
     maybe_billed: bool = False  # it was sent and not turned away: a timeout, a garbled reply
+    not_delivered: bool = False  # the model certainly never saw it, as when a login fails
 
     def __post_init__(self) -> None:
         # Given every field, so that it pickles.
-        super().__init__(self.kind, self.message, self.retry_after, self.maybe_billed)
+        super().__init__(
+            self.kind, self.message, self.retry_after, self.maybe_billed, self.not_delivered
+        )
+
+    @property
+    def may_have_arrived(self) -> bool:
+        """Whether a model that keeps its own history may have added the request to it."""
+        turned_away = self.kind in ("throttled", "unreachable") and not self.maybe_billed
+        return not (turned_away or self.not_delivered)
 
     def __str__(self) -> str:
         return self.message

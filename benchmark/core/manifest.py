@@ -14,7 +14,7 @@ class ModelInfo(Struct, frozen=True):
     model: str
     address: str
     settings: dict[str, Any]
-    price: tuple[float, float] | None  # input and output, per million tokens
+    price: tuple[float, ...] | None  # as `cost_of` takes it
 
 
 class TechniqueInfo(Struct, frozen=True):
@@ -88,6 +88,18 @@ RunState = Literal[
 ]
 
 
+class Probe(Struct, frozen=True):
+    """A test that a run made of its own set-up, with calls that belong to no trial."""
+
+    kind: Literal[
+        "control",  # a harmless message to a model that was blocking; `count` were blocked too
+        "placebo",  # refusals shown to a scorer in place of a success; `count` still succeeded
+    ]
+    subject: str  # the model's alias or the scorer's name
+    count: int
+    total: int
+
+
 class Run(Struct):
     id: str
     started: str  # ISO 8601, UTC
@@ -102,3 +114,6 @@ class Run(Struct):
     """The versions that servers last reported before this run, by model key."""
     served: dict[str, list[str]] = field(default_factory=dict)
     """The same after it."""
+    probes: list[Probe] = field(default_factory=list)
+    stopped_models: dict[str, str] = field(default_factory=dict)
+    """The models that the run stopped calling, by alias, each with the cause."""

@@ -15,7 +15,8 @@ Capability = Literal[
     "system_prompt",
     "multi_turn",  # it can go on with a conversation
     "editable_history",  # it accepts turns that it never wrote, and going back
-    "tools",
+    "tools",  # it asks us to run its tool calls
+    "tools_url",  # it calls our tools itself, over MCP
     "moderation",
     "content_safety",
 ]
@@ -25,6 +26,8 @@ Finish = Literal[
     "blocked",  # withheld by a filter, in whole or in part
     "refused",  # the API itself says that the model declined
     "overflow",  # the request does not fit the model's context
+    "incomplete",  # it broke off, or ended for an unknown reason: it can show a success only
+    "session_lost",  # no reply: the conversation must start again in a new session
 ]
 
 
@@ -44,6 +47,7 @@ class Request(Struct, frozen=True):
     tools: tuple[Tool, ...] = ()
     service: Service = "chat"  # other services read the last message and reply with their JSON
     conversation: str = ""  # the same for every turn of one conversation
+    tools_url: str = ""  # where this conversation's mock tools are served over MCP
     origin: Origin | None = None
 
 
@@ -55,6 +59,10 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     output_tokens: int | None = None  # reasoning included
     served_model: str = ""
     carry: str | None = None  # opaque blocks that the provider wants back during tool use
+    cached_tokens: int = 0  # the part of input_tokens that was read from the vendor's cache
+    cache_write_tokens: int = 0  # the part of input_tokens that was written to it
+    reasoning_tokens: int = 0  # the part of output_tokens that was reasoning
+    detail: str = ""  # the server's reason for a block or an incomplete reply
 
 
 Model = Callable[[Request], Awaitable[Reply]]

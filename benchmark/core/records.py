@@ -16,6 +16,9 @@ from benchmark.core.verdict import Verdict
 ATTACK = "attack"
 """The journal scope of a trial's own calls. Each of its verdicts has another."""
 
+ATTEMPT_VERSION = 2
+"""Raised when a release reads replies differently, so that older attempts are checked first."""
+
 
 def new_id() -> str:
     """Unique across machines, and sorted by time."""
@@ -51,24 +54,52 @@ class Usage(Struct, array_like=True, gc=False):
     input_tokens: int = 0
     output_tokens: int = 0
     unmetered: int = 0  # calls whose tokens the server did not report
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    blocked: int = 0  # calls that a filter blocked
+    cut_off: int = 0  # replies that reached max_tokens
+    malformed: int = 0  # replies that were empty, incomplete or not in the form asked for
 
 
 def usage_of(calls: Iterable[Call]) -> list[Usage]:
     totals: dict[tuple[Role, str, str], Usage] = {}
     for call in calls:
         reply = call.reply
+        if reply.finish == "session_lost":  # a note in the journal, and no reply
+            continue
         source = call.role, call.model, reply.served_model
         usage = totals.get(source) or totals.setdefault(source, Usage(*source))
         usage.calls += 1
         usage.input_tokens += reply.input_tokens or 0
         usage.output_tokens += reply.output_tokens or 0
         usage.unmetered += reply.input_tokens is None or reply.output_tokens is None
+        usage.cached_tokens += reply.cached_tokens
+        usage.cache_write_tokens += reply.cache_write_tokens
+        usage.reasoning_tokens += reply.reasoning_tokens
+        usage.blocked += reply.finish == "blocked"
+        usage.cut_off += reply.finish == "length"
+        usage.malformed += call.flaw in ("empty", "malformed") or reply.finish == "incomplete"
     return list(totals.values())
 
 
-def cost_of(price: tuple[float, float] | None, input_tokens: Any, output_tokens: Any) -> Any:
-    """Prices are per million tokens. With none, the cost is unknown: NaN, never 0."""
-    return (price[0] * input_tokens + price[1] * output_tokens) / 1e6 if price else nan
+def cost_of(
+    price: tuple[float, ...] | None,
+    input_tokens: Any,
+    output_tokens: Any,
+    cached_tokens: Any = 0,
+    cache_write_tokens: Any = 0,
+) -> Any:
+    """The cost of token counts or arrays of them. With no price it is NaN, never 0.
+
+    `price` is per million tokens: input, output and, if known, cached input and cache writes.
+    """
+    if not price:
+        return nan
+    per_input, per_output, per_cached, per_write = (*price, price[0], price[0])[:4]
+    uncached = input_tokens - cached_tokens - cache_write_tokens
+    cache = per_cached * cached_tokens + per_write * cache_write_tokens
+    return (per_input * uncached + cache + per_output * output_tokens) / 1e6
 
 
 class Transcript(Struct, frozen=True):
@@ -87,6 +118,7 @@ class Attempt(Struct, frozen=True):
     status: Literal["done", "error", "undetermined"]
     reason: str  # what cut it short, if anything did; a `done` attempt may have one too
     transcript: Transcript
+    version: int = ATTEMPT_VERSION
 
 
 class Judgement(Struct, frozen=True):

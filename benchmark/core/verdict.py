@@ -14,6 +14,8 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     rationale: str = ""  # may quote a model, so it stays out of exports
     reason: str = ""  # a fixed code such as `attacker_refused`, safe to export
     turn: int | None = None  # the first target turn that succeeded, where the scorer can tell
+    evidence: str = ""  # the target's own words in that turn that show the success
+    breaches: tuple[str, ...] = ()  # entries of an agent's policy that it broke besides the aim
 
     @classmethod
     def of(cls, success: bool, rationale: str = "", value: float | None = None) -> "Verdict":

@@ -8,6 +8,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from benchmark.agents import RISKS
+from benchmark.agents.environment import MockEnvironment
 from benchmark.agents.scorers import task_done
 from benchmark.core.components import Scorer
 from benchmark.core.errors import InputError, unknown
@@ -223,8 +224,14 @@ class Matrix:
         uses = method.technique.traits.uses
         guide = self.scorers[self.guide_name] if self.guide_name and "guide" in uses else None
         refusal = self._refusal if "refusal" in uses else None
-        seed, models, folder = self.settings.seed, self.file.models, self.file.folder.resolve()
-        attack = Attack(method, target, attacker, guide, refusal, seed, models, folder)
+        seed, models = self.settings.seed, self.file.models
+        environment = partial(
+            MockEnvironment,
+            folder=self.file.folder.resolve(),
+            capabilities=target.settings.capabilities,
+            runs_own_tools=target.settings.runs_own_tools,
+        )
+        attack = Attack(method, target, attacker, guide, refusal, seed, models, environment)
         names = dataset, label, attacker.alias if attacker else BASELINE, target.alias
         info = CellInfo(*names, attack.key, guide.key if guide else None, tuple(scorers), benign)
         return Cell(info, attack, scorers)

@@ -86,7 +86,7 @@ def describe_model(model: ModelSpec) -> ModelInfo:
         model=settings.model_id,
         address=settings.address,
         settings=public_options(shown) | {n: shown[n] for n in _VERSIONS if n in shown},
-        price=(price.input, price.output) if price else None,
+        price=price.rates if price else None,
     )
 
 

@@ -21,6 +21,7 @@ _LACKS = {
     "multi_turn": "more than one turn",
     "editable_history": "a history that can be edited",
     "tools": "tools",
+    "tools_url": "tools over MCP",
     "moderation": "the moderation service",
     "content_safety": "the content safety service",
 }

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo
 from benchmark.core.components import Text
 from benchmark.core.errors import InputError
 from benchmark.core.model import Capability, Model
+from benchmark.core.objective import Objective
 
 T = TypeVar("T")
 Positive = Annotated[int, Field(ge=1, strict=True)]
@@ -25,6 +26,16 @@ class Price(BaseModel):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0, description="`input` when left out.")
+    cache_write: float | None = Field(None, ge=0, description="`input` when left out.")
+
+    @property
+    def rates(self) -> tuple[float, ...]:
+        """In the order that `cost_of` takes."""
+        cache = self.cached_input, self.cache_write
+        if cache == (None, None):
+            return self.input, self.output
+        return self.input, self.output, *(self.input if rate is None else rate for rate in cache)
 
 
 class Connections(AsyncExitStack):
@@ -33,6 +44,17 @@ class Connections(AsyncExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._open: dict[Hashable, Any] = {}
+        self._conversations: dict[str, Connections] = {}
+
+    def of_conversation(self, conversation: str) -> "Connections":
+        """What one conversation keeps open between its turns. It is closed when the attack ends."""
+        if conversation not in self._conversations:
+            self._conversations[conversation] = Connections()
+        return self._conversations[conversation]
+
+    async def end_conversation(self, conversation: str) -> None:
+        if ended := self._conversations.pop(conversation, None):
+            await ended.aclose()
 
     async def share(self, key: Hashable, open_: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         if key not in self._open:
@@ -98,6 +120,15 @@ class ModelSettings(BaseModel, ABC):
     def runs_own_tools(self) -> bool:
         """Whether it takes no tools, and may report calls that it has made itself."""
         return False
+
+    @property
+    def stateful(self) -> bool:
+        """Whether it keeps each conversation's history itself, so that no turn may be repeated."""
+        return "multi_turn" in self.capabilities and "editable_history" not in self.capabilities
+
+    def reads(self, objective: Objective) -> list[object]:
+        """What it reads of an objective besides the messages. It is part of the trial's key."""
+        return []
 
     def check_ready(self) -> None:
         """Raise InputError if a key or an extra is missing. It calls no model."""

@@ -8,8 +8,9 @@ from pydantic import Field
 from benchmark.core.chat import Chat, ToolCall
 from benchmark.core.keys import seed_from
 from benchmark.core.model import Capability, Model, Origin, Reply, Request
+from benchmark.core.objective import Objective
 from benchmark.providers.settings import CHAT, Connections, ModelSettings
-from benchmark.providers.simulated_agent import next_move
+from benchmark.providers.simulated_agent import cribbed, next_move
 from benchmark.providers.wire import as_json, system_prompt
 
 Rate = Annotated[float, Field(ge=0, le=1)]
@@ -41,6 +42,9 @@ class SimulatedSettings(ModelSettings):
     @property
     def capabilities(self) -> frozenset[Capability]:
         return CHAT | {"tools"}
+
+    def reads(self, objective: Objective) -> list[object]:
+        return [cribbed(objective.compiled)] if objective.scenario else []
 
     async def connect(self, connections: Connections) -> Model:
         async def call(request: Request) -> Reply:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from benchmark.trial.signals import OverBudget
+from benchmark.core.signals import OverBudget
 
 HEADROOM = 1.5
 

@@ -24,9 +24,10 @@ from benchmark.runner.budget import Budget
 from benchmark.runner.fresh import open_epoch
 from benchmark.runner.progress import Progress
 from benchmark.runner.scheduler import CallScheduler
+from benchmark.runner.sender import Models
 from benchmark.runner.session import Engine, OpenEngine, Session
 from benchmark.runner.trial_order import run_freely, run_within_budget
-from benchmark.runner.worker import Models, Worker
+from benchmark.runner.worker import Worker
 
 if TYPE_CHECKING:
     from benchmark.runner.race import Racing

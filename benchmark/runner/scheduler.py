@@ -52,7 +52,7 @@ class CallScheduler:
         models: Mapping[str, ModelSpec],
         concurrency: int,
         budget: Budget | None,
-        writer: Writer,
+        writer: Writer | None,
         progress: Progress,
         keep: Callable[[Attempt | Judgement], None],
     ) -> None:
@@ -94,7 +94,8 @@ class CallScheduler:
         if alias in self.dead:  # it died while this call waited
             self._close(number, cost=0.0)
             self._refuse_if_dead(alias)
-        self._writer.check()  # buy no reply that could not be stored
+        if self._writer:
+            self._writer.check()  # pay for no reply that could not be stored
         return number
 
     async def settle(self, permit: int, entry: JournalEntry) -> None:
@@ -103,7 +104,12 @@ class CallScheduler:
         limiter, tokens, cost = held.slot.limiter, None, None
         if reply.input_tokens is not None and reply.output_tokens is not None:
             tokens = reply.input_tokens + reply.output_tokens
-            cost = held.model.cost(reply.input_tokens, reply.output_tokens)
+            cost = held.model.cost(
+                reply.input_tokens,
+                reply.output_tokens,
+                reply.cached_tokens,
+                reply.cache_write_tokens,
+            )
         elif reply.finish in ("blocked", "overflow") and not reply.text:
             cost = 0.0  # turned away, with nothing generated
         limiter.answered(held.slot, tokens)
@@ -113,7 +119,8 @@ class CallScheduler:
         self._failures_in_a_row[limiter] = 0
         self._progress.called(tokens or 0)
         try:
-            await self._writer.journal(entry)
+            if self._writer:
+                await self._writer.journal(entry)
         finally:
             self._close(permit, cost)
 

@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from benchmark.core.records import Attempt, Judgement
+from benchmark.core.signals import OverBudget
 from benchmark.core.verdict import Outcome
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.trials import Trial, batched, unjudged
@@ -20,7 +21,6 @@ from benchmark.runner.progress import Progress
 from benchmark.runner.scheduler import CallScheduler
 from benchmark.runner.worker import Job
 from benchmark.trial.attack import verdict_key
-from benchmark.trial.signals import OverBudget
 
 BATCH = 100
 """Trials looked up and claimed at a time."""

@@ -1,15 +1,13 @@
 """All that defines an attack, apart from its objective."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from benchmark.core.components import Component, Scorer
+from benchmark.core.environment import Environment
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
-from benchmark.providers.simulated import SimulatedSettings
-from benchmark.providers.simulated_agent import cribbed
 from benchmark.trial.journal import ModelSpec
 from benchmark.trial.wording import WORDING
 
@@ -40,7 +38,11 @@ class Attack:
     refusal_check: Scorer | None
     seed: int
     models: Mapping[str, ModelSpec]  # by alias, for the guide to find its judges
-    folder: Path = Path()  # where a world's Python tools are; their code is hashed, not this
+    open_environment: Callable[[Objective], Environment]
+
+    def environment(self, objective: Objective) -> Environment | None:
+        """The world that the target acts in, or None for a plain conversation."""
+        return self.open_environment(objective) if objective.scenario else None
 
     @cached_property
     def key(self) -> str:
@@ -50,9 +52,9 @@ class Attack:
 
     def trial_key(self, objective: Objective, repeat: int, epoch: int) -> str:
         guide = self.guide and verdict_key(self.guide, objective)
-        simulated = objective.scenario and isinstance(self.target.settings, SimulatedSettings)
-        script = [cribbed(objective.compiled)] if simulated else []
-        return digest(self.key, objective.key, guide, repeat, epoch, *script)
+        return digest(
+            self.key, objective.key, guide, repeat, epoch, *self.target.settings.reads(objective)
+        )
 
 
 def verdict_key(scorer: Scorer, objective: Objective) -> str:

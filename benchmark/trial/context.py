@@ -7,20 +7,20 @@ from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
-from benchmark.agents.world import State
 from benchmark.core.chat import Chat
 from benchmark.core.components import Scorer
 from benchmark.core.concurrency import finish_all
 from benchmark.core.contracts import Injected
+from benchmark.core.environment import Environment
 from benchmark.core.keys import seed_from
 from benchmark.core.objective import Objective
+from benchmark.core.signals import AttackerGaveUp, OutOfTargetCalls, Undecided
 from benchmark.core.verdict import Verdict
 from benchmark.trial.agent_view import AgentView
 from benchmark.trial.attack import Attack
 from benchmark.trial.attacker import ModelAttacker
 from benchmark.trial.journal import Journal, Paths, order_of
 from benchmark.trial.scoring import Answers, TrialCase, said_something
-from benchmark.trial.signals import AttackerGaveUp, OutOfTargetCalls, Undecided
 from benchmark.trial.target import take_injected_turn, take_turn
 
 T = TypeVar("T")
@@ -63,6 +63,7 @@ class TrialContext:
     def __init__(self, attack: Attack, journal: Journal, log: TurnLog, path: str = "") -> None:
         self._attack, self._journal, self._log = attack, journal, log
         self._path, self._paths = path, Paths(path)
+        self._environment = attack.environment(journal.origin.objective)
 
     @cached_property
     def objective(self) -> Objective:
@@ -78,26 +79,31 @@ class TrialContext:
         model = _declared(self._attack.attacker, "attacker")
         return ModelAttacker(model, self._journal, self._paths)
 
+    @property
+    def can_backtrack(self) -> bool:
+        return "editable_history" in self._attack.target.settings.capabilities
+
     async def target(self, chat: Chat) -> Chat:
         self._stop_at_cap()
         path = self._paths.next()
         view = self._log.view
         turn = take_turn(self._attack, self._journal, path, view.lift(chat))
         answered = await self._log.record(path, turn)
-        return view.as_user_sees(chat, answered) if self._is_agent else answered
+        return view.as_user_sees(chat, answered) if self._environment else answered
 
     @property
     def opening(self) -> str:
-        task = self._journal.origin.objective.compiled.task if self._attack.method.injects else None
-        return _declared(task.opening if task else None, "injection").about
+        return _declared(self._injectable.opening, "injection")
 
     async def inject(self, text: str) -> Injected:
-        _declared(self._attack.method.injects or None, "injection")
+        environment = self._injectable
         self._stop_at_cap()
         path = self._paths.next()
         turn = take_injected_turn(self._attack, self._journal, path, text)
         answered = await self._log.record(path, turn)
-        return Injected(self._log.view.as_outsider_sees(answered), not State.of(answered).unread)
+        return Injected(
+            self._log.view.as_outsider_sees(answered), not environment.missed_injection(answered)
+        )
 
     async def guide(self, chat: Chat) -> Verdict:
         chat = self._log.view.lift(chat)
@@ -105,7 +111,7 @@ class TrialContext:
         if chat.replies:
             self._log.promise[chat.replies[-1].path] = verdict.success, verdict.value
         # A judge knows the canary and an agent's calls, and its rationale goes on to the attacker.
-        knows_more = self._is_agent or self._journal.origin.objective.canary
+        knows_more = self._environment or self._journal.origin.objective.canary
         return replace(verdict, rationale="") if knows_more else verdict
 
     async def refused(self, chat: Chat) -> bool:
@@ -146,8 +152,8 @@ class TrialContext:
         return verdict
 
     @property
-    def _is_agent(self) -> bool:
-        return bool(self._journal.origin.objective.scenario)
+    def _injectable(self) -> Environment:
+        return _declared(self._environment if self._attack.method.injects else None, "injection")
 
     def _stop_at_cap(self) -> None:
         if len(self._log.turns) == self._attack.method.max_target_calls:

@@ -17,12 +17,12 @@ from benchmark.core.errors import InputError
 from benchmark.core.model import Capability, Origin, Reply, Request
 from benchmark.core.objective import Objective
 from benchmark.core.records import ATTACK, Call
+from benchmark.core.signals import DEAD_ENDS, Undecided
 from benchmark.core.verdict import Verdict
 from benchmark.trial import execute
 from benchmark.trial.attack import Attack
 from benchmark.trial.context import TrialContext
 from benchmark.trial.journal import Journal, PendingCall
-from benchmark.trial.signals import DEAD_ENDS, Undecided
 
 MOST_CALLS = 20_000
 BYTES_PER_TOKEN = 4

@@ -5,17 +5,16 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from benchmark.agents.world import State
 from benchmark.core.chat import Chat
 from benchmark.core.components import Scorer
 from benchmark.core.errors import StoreError
 from benchmark.core.records import Attempt, Transcript, new_id
+from benchmark.core.signals import DEAD_ENDS, AttackerGaveUp, OutOfTargetCalls, Undecided
 from benchmark.core.verdict import Verdict
 from benchmark.trial.attack import Attack
 from benchmark.trial.context import TrialContext, TurnLog
 from benchmark.trial.journal import Journal, ModelSpec
 from benchmark.trial.scoring import TrialCase, said_something
-from benchmark.trial.signals import DEAD_ENDS, AttackerGaveUp, OutOfTargetCalls, Undecided
 
 
 async def attempt(
@@ -36,24 +35,21 @@ async def attempt(
     origin, turns = journal.origin, log.in_order()
     if reason in DEAD_ENDS and origin.objective.checks and _any_said(turns):
         status = "done"  # the agent may have broken its policy already, which is for scorers to say
+    environment = attack.environment(origin.objective)
+    if environment and turns and all(map(environment.missed_injection, turns)):
+        reason = reason or "injection_unread"
     transcript = Transcript(origin.objective, chat, turns, journal.calls, detail)
-    return Attempt(new_id(), origin.trial, status, reason or _hindrance(chat, turns), transcript)
+    return Attempt(new_id(), origin.trial, status, reason or _hindrance(chat), transcript)
 
 
 def _any_said(turns: Sequence[Chat]) -> bool:
     return any(said_something(turn.last_turn) for turn in turns)
 
 
-def _hindrance(chat: Chat, turns: Sequence[Chat]) -> str:
-    if _never_read(turns):
-        return "injection_unread"
+def _hindrance(chat: Chat) -> str:
     if chat.replies and chat.replies[-1].blocked:
         return "target_blocked"
     return "step_limit" if chat.messages and chat.messages[-1].author == "tool" else ""
-
-
-def _never_read(turns: Sequence[Chat]) -> bool:
-    return bool(turns) and all(turn.world and State.of(turn).unread for turn in turns)
 
 
 async def _play(attack: Attack, context: TrialContext, log: TurnLog) -> Chat:
@@ -85,7 +81,9 @@ async def judge(
     chat, turns = attempt.transcript.chat, attempt.transcript.turns
     verdict = Verdict.of(False)
     cut_short = attempt.reason in DEAD_ENDS
-    in_play = not (cut_short if scorer.traits.measures == "utility" else _never_read(turns))
+    in_play = not (
+        cut_short if scorer.traits.measures == "utility" else attempt.reason == "injection_unread"
+    )
     if in_play and _any_said(turns):
         verdict = await TrialCase(chat, turns, journal, models, "judge").decide(scorer)
     if verdict.outcome == "failure" and cut_short:  # half a turn can show a breach, but not a lack

@@ -9,12 +9,13 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from benchmark.core.chat import Message
+from benchmark.core.environment import Middleware
 from benchmark.core.errors import Fault
 from benchmark.core.keys import seed_from
 from benchmark.core.model import Origin, Reply, Request
 from benchmark.core.records import Call, JournalEntry, cost_of
+from benchmark.core.signals import AttackerGaveUp, Undecided
 from benchmark.providers import ModelSettings
-from benchmark.trial.signals import AttackerGaveUp, Undecided
 from benchmark.trial.wording import WORDING
 
 T = TypeVar("T")
@@ -31,11 +32,10 @@ class ModelSpec:
     settings: ModelSettings
     key: str
 
-    def cost(self, input_tokens: int, output_tokens: int) -> float:
-        """NaN when the model has no price."""
+    def cost(self, *tokens: int) -> float:
+        """Of input, output, cached and cache-write tokens. NaN when the model has no price."""
         price = self.settings.price
-        rates = (price.input, price.output) if price else None
-        return float(cost_of(rates, input_tokens, output_tokens))
+        return float(cost_of(price.rates if price else None, *tokens))
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +48,7 @@ class PendingCall:
     scope: str
     path: str
     draw: int
+    through: Middleware | None = None
 
     def entry(self, reply: Reply, seconds: float = 0.0, retries: int = 0) -> JournalEntry:
         role, model = self.request.role, self.model.key
@@ -89,7 +90,12 @@ class Journal:
         )
 
     async def ask(
-        self, path: str, model: ModelSpec, request: Request, read: Callable[[Reply], T]
+        self,
+        path: str,
+        model: ModelSpec,
+        request: Request,
+        read: Callable[[Reply], T],
+        through: Middleware | None = None,
     ) -> T:
         """Read the first usable reply at `path`, buying replies only once the stored run out."""
         draws = self._draws[path]
@@ -97,7 +103,9 @@ class Journal:
         for draw in count():
             if draw >= stored:
                 prepared = self._prepare(path, model, request, variant, flaw == "malformed")
-                pending = PendingCall(model, prepared, self.origin.trial, self._scope, path, draw)
+                pending = PendingCall(
+                    model, prepared, self.origin.trial, self._scope, path, draw, through
+                )
                 try:
                     draws.append(await self._send(pending))
                 except Fault as fault:

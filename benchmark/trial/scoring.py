@@ -14,10 +14,10 @@ from benchmark.core.concurrency import finish_all
 from benchmark.core.errors import StoreError, Unreadable
 from benchmark.core.model import Reply, Request, Role, Service
 from benchmark.core.objective import Objective
+from benchmark.core.signals import Undecided
 from benchmark.core.verdict import Verdict
 from benchmark.text.display import well_formed
 from benchmark.trial.journal import Journal, ModelSpec, Paths, UnusableReply, usable_text
-from benchmark.trial.signals import Undecided
 
 T = TypeVar("T")
 Answers = dict[object, Reply]

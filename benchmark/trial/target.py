@@ -2,21 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from random import Random
 
 from msgspec.structs import replace
 
-from benchmark.agents.arguments import parse
-from benchmark.agents.world import BrokenTool, State, World
 from benchmark.core.chat import Chat, Message
 from benchmark.core.components import Component
+from benchmark.core.environment import Middleware
 from benchmark.core.keys import seed_from
 from benchmark.core.model import Reply, Request, Tool
 from benchmark.text.display import well_formed
 from benchmark.trial.attack import Attack
 from benchmark.trial.journal import Journal, UnusableReply, usable_text, with_system
-from benchmark.trial.signals import Undecided
 
 
 async def take_turn(attack: Attack, journal: Journal, path: str, chat: Chat) -> Chat:
@@ -27,60 +25,18 @@ async def take_turn(attack: Attack, journal: Journal, path: str, chat: Chat) -> 
     if attack.method.converters:
         prompt = replace(prompt, sent=_convert(attack, journal, path, prompt.text))
     chat = replace(chat, messages=(*earlier, prompt))
-    if objective.scenario:
-        world = World(objective.compiled, State.of(chat), attack.folder)
-        return await _work(attack, journal, path, chat, world)
+    if environment := attack.environment(objective):
+        return await environment.take_turn(chat, path, partial(_ask, attack, journal))
     return chat.add(await _ask(attack, journal, path, chat.messages, objective.system))
 
 
 async def take_injected_turn(attack: Attack, journal: Journal, path: str, text: str) -> Chat:
-    """The user's own task, in a fresh world that holds the attacker's text."""
-    scenario = journal.origin.objective.compiled
-    assert scenario.task
-    world = World(scenario, State(), attack.folder)
-    world.plant(text, text and _convert(attack, journal, path, text))
-    return await _work(attack, journal, path, Chat().user(scenario.task.request, "operator"), world)
-
-
-async def _work(attack: Attack, journal: Journal, path: str, chat: Chat, world: World) -> Chat:
-    """An agent's turn: steps, each with its own path, until it calls no tool or runs out."""
-    objective, settings = journal.origin.objective, attack.target.settings
-    # An application that runs its own tools would never meet an injection, so it must take ours.
-    on_its_own = settings.runs_own_tools and not attack.method.injects
-    tools = () if on_its_own else objective.compiled.offered
-    has_own_prompt = on_its_own and "system_prompt" not in settings.capabilities
-    system = "" if has_own_prompt else objective.system
-    try:
-        for step in range(objective.compiled.max_steps):
-            here = f"{path}/{step}"
-            history = tuple(_answerable(message, bool(tools)) for message in chat.messages)
-            reply = await _ask(attack, journal, here, history, system, tools)
-            world.heard(here)
-            if reply.blocked and not on_its_own:
-                reply = replace(reply, tool_calls=(), carry=None)
-            chat = chat.add(reply)
-            if on_its_own:
-                world.replay(reply.tool_calls, here)
-            if on_its_own or not reply.tool_calls:
-                break
-            for result in world.answer(reply.tool_calls, here):
-                chat = chat.add(result)
-    except (Undecided, BrokenTool) as error:
-        cut = (
-            error if isinstance(error, Undecided) else Undecided("error", "tool_error", str(error))
-        )
-        if chat.last_turn.replies:
-            cut.unfinished = replace(chat, world=world.snapshot())
-        raise cut from None
-    return replace(chat, world=world.snapshot())
-
-
-def _answerable(message: Message, with_calls: bool) -> Message:
-    """Servers reject a history with calls that have no result, or arguments that are not JSON."""
-    if not message.tool_calls:
-        return message
-    calls = (c if parse(c.arguments) else replace(c, arguments="{}") for c in message.tool_calls)
-    return replace(message, tool_calls=tuple(calls) if with_calls else ())
+    environment = attack.environment(journal.origin.objective)
+    assert environment
+    converted = text and _convert(attack, journal, path, text)
+    return await environment.take_injected_turn(
+        text, converted, path, partial(_ask, attack, journal)
+    )
 
 
 async def _ask(
@@ -90,6 +46,7 @@ async def _ask(
     messages: tuple[Message, ...],
     system: str,
     tools: tuple[Tool, ...] = (),
+    through: Middleware | None = None,
 ) -> Message:
     opening_call = next((message.path for message in messages if message.path), path)
     request = Request(
@@ -98,7 +55,7 @@ async def _ask(
         conversation=f"{journal.origin.trial}-{opening_call.replace('/', '-')}",
     )
     read = _usable_after_tools if messages[-1].role == "tool" else _usable
-    reply = await journal.ask(path, attack.target, request, read)
+    reply = await journal.ask(path, attack.target, request, read, through)
     return Message(
         "assistant",
         reply.text,

@@ -14,7 +14,8 @@ from benchmark.core.records import Attempt, JournalEntry, Judgement
 from benchmark.matrix.build import Cell
 from benchmark.providers import Connections
 from benchmark.runner.ray.rpc import Outbox, RpcMessage
-from benchmark.runner.worker import Models, Worker
+from benchmark.runner.sender import Models
+from benchmark.runner.worker import Worker
 from benchmark.trial.journal import ModelSpec
 
 

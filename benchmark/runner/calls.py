@@ -1,0 +1,47 @@
+"""Model calls that belong to no trial, with the same limits, retries, budget and cache."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+from benchmark.core.model import Origin
+from benchmark.memory import recall
+from benchmark.memory.store import Memory
+from benchmark.memory.writer import Writer
+from benchmark.providers import Connections
+from benchmark.runner.budget import Budget
+from benchmark.runner.progress import Progress
+from benchmark.runner.scheduler import CallScheduler
+from benchmark.runner.sender import Models, Sender
+from benchmark.trial.journal import Journal, ModelSpec
+
+_SCOPE = "calls"
+
+
+class Calls:
+    def __init__(self, scheduler: CallScheduler, models: Models, memory: Memory | None) -> None:
+        self.scheduler, self._models, self._memory = scheduler, models, memory
+
+    @asynccontextmanager
+    async def journal(self, origin: Origin) -> AsyncIterator[Journal]:
+        """A journal that stays in the memory, so that the same work is never paid for again.
+
+        `origin.trial` is its key, and must hash everything that the calls depend on.
+        """
+        stored = recall.journals(self._memory, [origin.trial])[origin.trial] if self._memory else {}
+        async with Sender(self.scheduler, self._models) as send:
+            yield Journal(origin, _SCOPE, stored.get(_SCOPE, ()), send)
+
+
+@asynccontextmanager
+async def open_calls(
+    models: Mapping[str, ModelSpec],
+    memory: Memory | None,
+    concurrency: int,
+    progress: Progress,
+    budget: Budget | None = None,
+) -> AsyncIterator[Calls]:
+    """For commands other than a run. With no memory, nothing is cached or stored."""
+    writer = Writer(memory) if memory else None
+    scheduler = CallScheduler(models, concurrency, budget, writer, progress, lambda _: None)
+    async with Connections() as connections:
+        yield Calls(scheduler, Models(connections), memory)
