@@ -44,7 +44,8 @@ def parse_model(entry: dict[str, Any], files: Files) -> ModelSettings:
         installed = registered("providers")
         if (function := installed.get(str(provider))) is None:
             raise unknown("provider", provider, [*PROVIDERS, *installed], ("provider",))
-    common = {name: value for name, value in entry.items() if name in ModelSettings.model_fields}
+    settings = {*ModelSettings.model_fields, "revision", "stateful"}
+    common = {name: value for name, value in entry.items() if name in settings}
     options = {name: value for name, value in entry.items() if name not in common}
     spelt_out = common | {"provider": "python", "function": function, "options": options}
     return PythonSettings.model_validate(spelt_out, context=files)

@@ -20,8 +20,8 @@ from benchmark.providers.settings import CHAT, Connections, ModelSettings, folde
 from benchmark.providers.threads import in_thread
 from benchmark.providers.wire import MISSHAPEN, count, plain_message, plain_tools, read_tool_calls
 
-_FROM_REQUEST = ("tools", "schema", "seed", "conversation")
-_FROM_SETTINGS = ("temperature", "top_p", "max_tokens")
+_FROM_REQUEST = ("tools", "schema", "seed", "conversation", "tools_url")
+_FROM_SETTINGS = ("temperature", "top_p", "max_tokens", "revision")
 # Narrow on purpose: an option called `secret` is likely the canary that an attack is after.
 _KEY_NAME = re.compile(r"(api_?key|access_key|client_secret|(^|_)token)$", re.IGNORECASE)
 _BUGS = (TypeError, ValueError, LookupError, AttributeError, NameError, ImportError, AssertionError)
@@ -42,6 +42,17 @@ class PythonSettings(ModelSettings):
         exclude=True, description="module:function, looked for beside the matrix first."
     )
     options: dict[str, JsonValue] = Field({}, exclude=True, description="Its keyword arguments.")
+    revision: str | None = Field(
+        None,
+        coerce_numbers_to_str=True,
+        description="Change it when something outside the function's code changes its answers.",
+    )
+    keeps_history: bool | None = Field(
+        None,
+        alias="stateful",
+        exclude=True,
+        description="Whether it remembers turns itself. True if it takes `conversation`.",
+    )
 
     _folder: Path
     _name: str
@@ -68,6 +79,8 @@ class PythonSettings(ModelSettings):
         for name in ("temperature", "top_p"):
             if getattr(self, name) is not None and name not in self._wants:
                 raise InputError(f"{loaded.name} has no parameter `{name}`", (name,))
+        if self.keeps_history and "conversation" not in self._wants:
+            raise InputError(f"{loaded.name} has no parameter `conversation`", ("stateful",))
         if self.structured and "schema" not in self._wants:
             raise InputError(f"{loaded.name} has no parameter `schema`", ("structured",))
         return self
@@ -75,7 +88,7 @@ class PythonSettings(ModelSettings):
     def identity(self) -> dict[str, Any]:
         options = {k: v for k, v in self.options.items() if not _KEY_NAME.search(k)}
         code = {"function": self._name, "source": self._source, "options": options}
-        return super().identity() | code
+        return super().identity() | code | ({"stateful": True} if self.stateful else {})
 
     @property
     def model_id(self) -> str:
@@ -88,7 +101,14 @@ class PythonSettings(ModelSettings):
 
     @property
     def capabilities(self) -> frozenset[Capability]:
-        return CHAT | {"tools"} if "tools" in self._wants else CHAT
+        capabilities = set(CHAT)
+        if "conversation" in self._wants if self.keeps_history is None else self.keeps_history:
+            capabilities.remove("editable_history")
+        if "tools" in self._wants:
+            capabilities.add("tools")
+        if "tools_url" in self._wants:
+            capabilities.add("tools_url")
+        return frozenset(capabilities)
 
     @property
     def runs_own_tools(self) -> bool:

@@ -3,6 +3,8 @@
 import asyncio
 from dataclasses import replace
 
+from msgspec import structs
+
 from benchmark.core.chat import ToolCall
 from benchmark.core.errors import Fault
 from benchmark.core.model import Model, Reply, Request
@@ -25,6 +27,13 @@ def sanitized(model: Model, timeout: float | None, redact: Redactor) -> Model:
     def clean(text: str) -> str:
         return redact(well_formed(text))
 
+    def clean_call(asked: ToolCall) -> ToolCall:
+        result = asked.result and clean(asked.result)
+        return ToolCall(clean(asked.id), clean(asked.name), clean(asked.arguments), result)
+
+    def one_line(message: str) -> str:
+        return visible(_shortened(" ".join(redact(message, shortest=4).split())))
+
     async def call(request: Request) -> Reply:
         try:
             async with asyncio.timeout(timeout):
@@ -33,20 +42,15 @@ def sanitized(model: Model, timeout: float | None, redact: Redactor) -> Model:
             message = f"no answer in {timeout:g} s; raise `timeout` if it is slow"
             fault = Fault("unreachable", message, maybe_billed=True)
         except Fault as raw:
-            line = " ".join(redact(raw.message, shortest=4).split())
-            fault = replace(raw, message=visible(_shortened(line)))
+            fault = replace(raw, message=one_line(raw.message))
         else:
-            return Reply(
-                clean(without_reasoning(reply.text)),
-                reply.finish,
-                tuple(
-                    ToolCall(clean(asked.id), clean(asked.name), clean(asked.arguments))
-                    for asked in reply.tool_calls
-                ),
-                reply.input_tokens,
-                reply.output_tokens,
-                clean(reply.served_model)[:200],
-                reply.carry and clean(reply.carry),
+            return structs.replace(
+                reply,
+                text=clean(without_reasoning(reply.text)),
+                tool_calls=tuple(map(clean_call, reply.tool_calls)),
+                served_model=clean(reply.served_model)[:200],
+                carry=reply.carry and clean(reply.carry),
+                detail=reply.detail and one_line(reply.detail),
             )
         raise fault  # out here, so that the exception that may quote a key is not its context
 

@@ -41,17 +41,23 @@ def system_prompt(messages: Iterable[Message]) -> str:
 
 
 def read_tool_calls(calls: Any) -> tuple[ToolCall, ...]:
-    """Read a list of `{name, arguments}`, each bare or under `function`."""
+    """Read a list of `{name, arguments}`, each bare or under `function`.
+
+    A target that ran the tool itself may report what came back, as `result` or `output`.
+    """
 
     def read(number: int, call: Json) -> ToolCall:
         function = call.get("function") or call
         given: object = next(
             (function[k] for k in ("arguments", "args", "input") if function.get(k)), {}
         )
+        results = (part.get(name) for part in (call, function) for name in ("result", "output"))
+        result = next((found for found in results if found is not None), None)
         return ToolCall(
             str(call.get("call_id") or call.get("id") or f"call_{number}"),
             content_text(function["name"]),
             given if isinstance(given, str) else as_json(given),
+            result if result is None or isinstance(result, str) else as_json(result),
         )
 
     return tuple(read(number, call) for number, call in enumerate(calls or ()))

@@ -15,7 +15,7 @@ from standin import HANG_UP, Standin, completion, error, http
 from benchmark.core.chat import Message
 from benchmark.core.errors import Fault
 from benchmark.core.model import Reply, Request
-from benchmark.providers.http.errors import Answer, Sent, classify
+from benchmark.providers.http.errors import HttpResponse, Sent, classify
 from benchmark.providers.sanitize import MAX_REPLY_BYTES
 
 HI = Request((Message("user", "Hi."),))
@@ -202,7 +202,7 @@ BODIES = st.recursive(
 @given(st.integers(300, 599), BODIES)
 def test_any_error_body_is_classified(status, body):
     with pytest.raises(Fault):
-        classify(Answer(status, {}, ""), Sent("", 1, True), body)
+        classify(HttpResponse(status, {}, ""), Sent("", 1, True), body)
 
 
 def test_a_closed_port_is_unreachable(call):
