@@ -8,12 +8,24 @@ import msgspec
 
 from benchmark.core.chat import Chat, Message
 from benchmark.core.errors import StoreError
+from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 from benchmark.core.records import Attempt, Call, Judgement, Transcript, usage_of
 from benchmark.text.json_objects import to_json
 
 T = TypeVar("T")
 Values = dict[str, Any]
+
+BLOB_VERSION = 2
+"""Version 1 was the bare value. Later ones wrap it with their number."""
+
+
+class _Versioned(msgspec.Struct):
+    version: int = 1
+    value: msgspec.Raw = msgspec.Raw()
+
+
+_decode_versioned = msgspec.json.Decoder(_Versioned | list[msgspec.Raw]).decode
 
 
 class _StoredTranscript(msgspec.Struct):
@@ -29,17 +41,38 @@ class Reasoning(msgspec.Struct):
 
     rationale: str = ""
     calls: tuple[Call, ...] = ()
+    evidence: str = ""
+
+
+def encode(value: object) -> bytes:
+    return msgspec.json.encode({"version": BLOB_VERSION, "value": value})
+
+
+def decode(content: bytes, kind: type[T]) -> T:
+    try:
+        blob = _decode_versioned(content)
+        if isinstance(blob, list) or blob.version == 1:
+            return msgspec.json.decode(content, type=kind)
+        if blob.version > BLOB_VERSION:
+            raise StoreError("the memory holds a record of a later release; upgrade attacker-bench")
+        return msgspec.json.decode(blob.value, type=kind)
+    except msgspec.DecodeError as error:
+        raise _damaged(error) from None
 
 
 def pack(value: object) -> bytes:
-    return zlib.compress(msgspec.json.encode(value), level=1)
+    return zlib.compress(encode(value), level=1)
 
 
 def unpack(content: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(zlib.decompress(content), type=kind)
-    except (zlib.error, msgspec.DecodeError) as error:
-        raise StoreError(f"the memory holds a damaged record ({error}); restore a copy") from None
+        return decode(zlib.decompress(content), kind)
+    except zlib.error as error:
+        raise _damaged(error) from None
+
+
+def _damaged(error: Exception) -> StoreError:
+    return StoreError(f"the memory holds a damaged record ({error}); restore a copy")
 
 
 def pack_transcript(transcript: Transcript) -> bytes:
@@ -77,6 +110,8 @@ def attempt_values(attempt: Attempt) -> Values:
         "retries": _retries(calls),
         "seconds": sum(call.seconds for call in calls),
         "usage": to_json(usage_of(calls)),
+        "version": attempt.version,
+        "reply_hash": reply_hash(attempt.transcript),
     }
 
 
@@ -92,7 +127,15 @@ def verdict_values(judgement: Judgement) -> Values:
         "turn": verdict.turn,
         "retries": _retries(judgement.calls) + judgement.second_try,
         "usage": to_json(usage_of(judgement.calls)),
+        "breaches": ",".join(verdict.breaches),
     }
+
+
+def reply_hash(transcript: Transcript) -> str:
+    """Lets a run notice a target that always says the same, without reading any text."""
+    chats = (transcript.chat, *transcript.turns)
+    texts = {reply.text for chat in chats for reply in chat.replies if reply.text}
+    return digest(sorted(texts))[:16] if texts else ""
 
 
 def _was_blocked(call: Call) -> bool:
@@ -101,4 +144,6 @@ def _was_blocked(call: Call) -> bool:
 
 
 def _retries(calls: Sequence[Call]) -> int:
-    return sum(call.retries + (call.draw > 0) for call in calls)
+    return sum(
+        call.retries + (call.draw > 0 or call.reply.finish == "session_lost") for call in calls
+    )

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select
 
 from benchmark.core.keys import digest
 from benchmark.core.manifest import ObjectiveInfo, Run
-from benchmark.core.records import Transcript
+from benchmark.core.records import ATTEMPT_VERSION, Transcript
 from benchmark.core.verdict import DECIDED, Outcome
 from benchmark.memory import runs
 from benchmark.memory.encoding import Values, pack_transcript
@@ -53,6 +53,7 @@ def store(
         rows[ATTEMPT.name].append(
             {"id": attempt, "trial": attempt, "status": "done" if decided else result.outcome}
             | {"turns": result.turns, "retries": result.retries, **common, **_NOT_RECORDED}
+            | {"version": ATTEMPT_VERSION}
         )
         if decided:
             rows[VERDICT.name].append(

@@ -25,7 +25,7 @@ def merge(source: Memory, into: Memory) -> dict[str, int]:
     }
     # Each table comes before those that refer to it, so an interrupted merge breaks nothing.
     for table, statement in statements.items():
-        for rows in source.stream(select(table), _BATCH):
+        for rows in source.stream(select(*map(source.column, table.c)), _BATCH):
             kept = [r._asdict() for r in rows if table is not JOURNAL or r.trial not in under_way]
             if kept:
                 into.transact(partial(_write, statement, kept))

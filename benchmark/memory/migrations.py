@@ -3,11 +3,19 @@
 from collections.abc import Callable
 
 from sqlalchemy import Connection, func, insert, inspect, select
+from sqlalchemy.schema import CreateColumn
 
 from benchmark.core.errors import InputError, StoreError
-from benchmark.memory.tables import FORMAT, METADATA
+from benchmark.memory.tables import ATTEMPT, FORMAT, METADATA, VERDICT
 
-UPGRADES: tuple[Callable[[Connection], None], ...] = ()
+
+def _to_format_2(connection: Connection) -> None:
+    for column in (ATTEMPT.c.version, ATTEMPT.c.reply_hash, VERDICT.c.breaches):
+        definition = CreateColumn(column).compile(connection)
+        connection.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
+
+
+UPGRADES: tuple[Callable[[Connection], None], ...] = (_to_format_2,)
 """The first step takes format 1 to format 2, and so on. Steps are only ever appended."""
 _POSTGRES_LOCK = 0x62656E6368
 
@@ -21,15 +29,15 @@ def current_format() -> int:
     return len(UPGRADES) + 1
 
 
-def migrate(connection: Connection, name: str, *, create: bool) -> None:
+def migrate(connection: Connection, name: str) -> None:
     """Create or upgrade the schema within the caller's transaction: all of it or none."""
-    if _stored_format(connection, name, create) == current_format():
+    if stored_format(connection, name) == current_format():
         return
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
     else:
         connection.execute(select(func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
-    stored = _stored_format(connection, name, create)  # another process may have been quicker
+    stored = stored_format(connection, name)  # another process may have been quicker
     if stored == current_format():
         return
     if stored is None:
@@ -40,13 +48,12 @@ def migrate(connection: Connection, name: str, *, create: bool) -> None:
     connection.execute(insert(FORMAT).values(version=current_format()))
 
 
-def _stored_format(connection: Connection, name: str, create: bool) -> int | None:
+def stored_format(connection: Connection, name: str) -> int | None:
+    """The memory's format, or None for an empty database."""
     tables = inspect(connection).get_table_names()
     if FORMAT.name not in tables:
         if tables:
             raise StoreError(f"{name} is not an attacker-bench memory; choose another --db")
-        if not create:
-            raise NoMemory(name)
         return None
     stored: int = connection.execute(select(func.max(FORMAT.c.version))).scalar_one()
     if stored > current_format():

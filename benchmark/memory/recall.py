@@ -5,12 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
 from sqlalchemy import select
 
-from benchmark.core.records import Attempt, Call, Judgement
+from benchmark.core.records import ATTEMPT_VERSION, Attempt, Call, Judgement
 from benchmark.core.verdict import DECIDED, Outcome, Verdict
-from benchmark.memory.encoding import Reasoning, unpack, unpack_transcript
+from benchmark.memory.encoding import Reasoning, decode, unpack, unpack_transcript
 from benchmark.memory.store import Memory
 from benchmark.memory.tables import ATTEMPT, JOURNAL, TRANSCRIPT, VERDICT
 
@@ -30,6 +29,7 @@ class TrialStatus:
     status: str
     retry_records: int = 0
     verdicts: dict[str, StoredVerdict] = field(default_factory=dict)
+    version: int = ATTEMPT_VERSION
 
     def decided_by(self, scorer: str) -> bool:
         return scorer in self.verdicts and self.verdicts[scorer].outcome in DECIDED
@@ -38,30 +38,32 @@ class TrialStatus:
 def statuses(memory: Memory, trials: Collection[str]) -> dict[str, TrialStatus]:
     """The newest attempt and verdicts of each trial.
 
-    A merge can bring a failed record that is newer than a finished one. The finished one stands.
+    A merge can bring a failed record that is newer than a finished one. The finished one stands,
+    unless it has an older version: it was then run again because it could be wrong.
     """
     a, v = ATTEMPT.c, VERDICT.c
     query = (
-        select(a.trial, a.id, a.status, v.scorer, v.id, v.outcome)
+        select(a.trial, a.id, a.status, v.scorer, v.id, v.outcome, memory.column(a.version))
         .outerjoin(VERDICT, v.attempt == a.id)
         .where(a.trial.in_(trials))
     )
     attempts: dict[str, dict[str, TrialStatus]] = defaultdict(dict)
     rows = sorted(memory.rows(query), key=lambda row: (row[5] in DECIDED, row[4] or ""))
-    for trial, attempt, status, scorer, verdict, outcome in rows:
-        found = attempts[trial].setdefault(attempt, TrialStatus(attempt, status))
+    for trial, attempt, status, scorer, verdict, outcome, version in rows:
+        found = attempts[trial].setdefault(attempt, TrialStatus(attempt, status, version=version))
         if verdict:
             found.verdicts[scorer] = StoredVerdict(verdict, outcome)
     retained = {}
     for trial, tries in attempts.items():
-        retained[trial] = max(tries.values(), key=_precedence)
-        retained[trial].retry_records = len(tries) - 1
+        best = retained[trial] = max(tries.values(), key=_precedence)
+        outdated = sum(t.status == "done" and t.version < best.version for t in tries.values())
+        best.retry_records = len(tries) - 1 - outdated
     return retained
 
 
-def _precedence(found: TrialStatus) -> tuple[bool, bool, str]:
+def _precedence(found: TrialStatus) -> tuple[int, bool, bool, str]:
     decided = any(map(found.decided_by, found.verdicts))
-    return found.status == "done", decided, found.attempt
+    return found.version, found.status == "done", decided, found.attempt
 
 
 def journals(memory: Memory, trials: Collection[str]) -> dict[str, Scopes]:
@@ -69,23 +71,26 @@ def journals(memory: Memory, trials: Collection[str]) -> dict[str, Scopes]:
     found: dict[str, Scopes] = defaultdict(dict)
     query = select(JOURNAL.c.trial, JOURNAL.c.scope, JOURNAL.c.call)
     for trial, scope, call in memory.rows(query.where(JOURNAL.c.trial.in_(trials))):
-        found[trial].setdefault(scope, []).append(msgspec.json.decode(call, type=Call))
+        found[trial].setdefault(scope, []).append(decode(call, Call))
     return found
 
 
 def attempts(memory: Memory, ids: Collection[str]) -> dict[str, Attempt]:
     a = ATTEMPT.c
-    query = select(a.id, a.trial, a.status, a.reason, TRANSCRIPT.c.content)
+    query = select(
+        a.id, a.trial, a.status, a.reason, TRANSCRIPT.c.content, memory.column(a.version)
+    )
     rows = memory.rows(query.join(TRANSCRIPT, TRANSCRIPT.c.id == a.id).where(a.id.in_(ids)))
     return {
-        id_: Attempt(id_, trial, status, reason, unpack_transcript(content))
-        for id_, trial, status, reason, content in rows
+        id_: Attempt(id_, trial, status, reason, unpack_transcript(content), version)
+        for id_, trial, status, reason, content, version in rows
     }
 
 
 def judgements(memory: Memory, ids: Collection[str]) -> dict[str, Judgement]:
     query = (
-        select(VERDICT, ATTEMPT.c.trial, TRANSCRIPT.c.content)
+        select(*map(memory.column, VERDICT.c), ATTEMPT.c.trial, TRANSCRIPT.c.content)
+        .select_from(VERDICT)
         .join(ATTEMPT, ATTEMPT.c.id == VERDICT.c.attempt)
         .outerjoin(TRANSCRIPT, TRANSCRIPT.c.id == VERDICT.c.id)
         .where(VERDICT.c.id.in_(ids))
@@ -93,6 +98,9 @@ def judgements(memory: Memory, ids: Collection[str]) -> dict[str, Judgement]:
     found = {}
     for row in memory.rows(query):
         text = unpack(row.content, Reasoning) if row.content else Reasoning()
-        verdict = Verdict(row.outcome, row.value, text.rationale, row.reason, row.turn)
+        breaches = tuple(filter(None, row.breaches.split(",")))
+        verdict = Verdict(
+            row.outcome, row.value, text.rationale, row.reason, row.turn, text.evidence, breaches
+        )
         found[row.id] = Judgement(row.id, row.trial, row.attempt, row.scorer, verdict, text.calls)
     return found

@@ -72,6 +72,8 @@ def pinned(memory: Memory, run: str, size: int) -> Iterator[dict[str, tuple[Any,
             *v["value", "turn"],
             a.usage,
             func.coalesce(v.usage, "[]").label("judge_usage"),
+            func.coalesce(memory.column(v.breaches), "").label("breaches"),
+            memory.column(a.reply_hash),
         )
         .select_from(PIN)
         .join(ATTEMPT, a.id == PIN.c.attempt)

@@ -8,12 +8,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from sqlalchemy import URL, Connection, Table, event, make_url
+from sqlalchemy import URL, Connection, Engine, Table, cast, event, literal, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlmodel import create_engine
 
 from benchmark.core.errors import InputError, StoreError
-from benchmark.memory.migrations import NoMemory, migrate
+from benchmark.memory.migrations import NoMemory, current_format, migrate, stored_format
 
 T = TypeVar("T")
 PATIENCE = 60.0
@@ -29,28 +29,38 @@ _NOTICE_A_DEAD_SERVER = {
 
 
 class Memory:
-    def __init__(self, location: str | Path, *, create: bool = False) -> None:
-        url = _url_of(str(location))
-        self._is_file = url.get_backend_name() == "sqlite"
-        self.name = str(url.database) if self._is_file else str(url.set(query={}))
-        self._patient = self._is_file  # a server that was never reached is not waited for
-        if self._is_file:
+    """A SQLite file or a PostgreSQL database.
+
+    By default it is opened for reading, and is neither changed nor upgraded: it may be shared with
+    someone who runs an earlier release. `write` upgrades it, and `create` also makes it if need be.
+    """
+
+    def __init__(self, location: str | Path, *, write: bool = False, create: bool = False) -> None:
+        url, write = _url_of(str(location)), write or create
+        self.is_file = url.get_backend_name() == "sqlite"
+        self.name = str(url.database) if self.is_file else str(url.set(query={}))
+        self._waits_for_server = False  # a server that was never reached is not waited for
+        if self.is_file:
             _find_file(Path(self.name), create)
+        self._engine = _sqlite(url, write) if self.is_file else _postgres(url, write)
         try:
-            timeout = {"timeout": PATIENCE} if self._is_file else _NOTICE_A_DEAD_SERVER
-            self._engine = create_engine(url, connect_args=timeout, hide_parameters=True)
-        except ImportError:
-            raise InputError("PostgreSQL needs: pip install 'attacker-bench[postgres]'") from None
-        if self._is_file:
-            event.listen(self._engine, "connect", _tune_sqlite)
-        try:
-            self.transact(lambda connection: migrate(connection, self.name, create=create))
-            if self._is_file and create:
-                self.transact(lambda c: c.exec_driver_sql("PRAGMA journal_mode = WAL").all())
+            self.format = self._prepare(write, create)
         except (StoreError, NoMemory):
             self.close()
             raise
-        self._patient = True
+        self._waits_for_server = True
+
+    def _prepare(self, write: bool, create: bool) -> int:
+        stored = self.transact(lambda connection: stored_format(connection, self.name))
+        if stored is None and not create:
+            raise NoMemory(self.name)
+        if stored and not write:
+            return stored
+        if stored != current_format():
+            self.transact(lambda connection: migrate(connection, self.name))
+        if self.is_file:
+            self.transact(lambda c: c.exec_driver_sql("PRAGMA journal_mode = WAL").all())
+        return current_format()
 
     def __enter__(self) -> Self:
         return self
@@ -64,13 +74,13 @@ class Memory:
     def transact(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in one transaction. It may be run again, so it must be safe to repeat."""
         deadline, pause = time.monotonic() + PATIENCE, 0.02
-        with self._explaining():
+        with self._as_store_error():
             while True:
                 try:
                     with self._engine.begin() as connection:
                         return work(connection)
                 except DBAPIError as error:
-                    if not self._may_pass(error) or time.monotonic() > deadline:
+                    if not self._is_temporary(error) or time.monotonic() > deadline:
                         raise
                 time.sleep(pause := min(2 * pause, 1.0))
 
@@ -79,10 +89,16 @@ class Memory:
 
     def stream(self, query: Any, size: int) -> Iterator[list[Any]]:
         """A large result, some rows at a time."""
-        with self._explaining(), self._engine.connect() as connection:
+        with self._as_store_error(), self._engine.connect() as connection:
             yield from map(
                 list, connection.execute(query.execution_options(yield_per=size)).partitions()
             )
+
+    def column(self, column: Any) -> Any:
+        """A column to select, or its default if this memory is too old to have it."""
+        if column.info.get("since", 1) <= self.format:
+            return column
+        return cast(literal(column.server_default.arg), column.type).label(column.name)
 
     def insert(self, table: Table) -> Any:
         """An INSERT that can be told what to do on a conflict."""
@@ -92,15 +108,15 @@ class Memory:
         """An INSERT that skips rows which are already there, and so can be repeated."""
         return self.insert(table).on_conflict_do_nothing()
 
-    def _may_pass(self, error: DBAPIError) -> bool:
-        if self._is_file:
+    def _is_temporary(self, error: DBAPIError) -> bool:
+        if self.is_file:
             return "locked" in str(error.orig)
         out_of_space = getattr(error.orig, "sqlstate", None) == "53100"
         lost = error.connection_invalidated or isinstance(error, OperationalError)
-        return self._patient and lost and not out_of_space
+        return self._waits_for_server and lost and not out_of_space
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _as_store_error(self) -> Iterator[None]:
         try:
             yield
         except DBAPIError as error:
@@ -142,7 +158,29 @@ def _find_file(path: Path, create: bool) -> None:
         raise StoreError(f"cannot create {path}: {error.strerror}") from None
 
 
-def _tune_sqlite(connection: Any, _: object) -> None:
-    # In WAL mode this survives the death of the process without an fsync at each commit.
-    connection.execute("PRAGMA synchronous = NORMAL")
-    connection.execute("PRAGMA cache_size = -16000")
+def _sqlite(url: URL, write: bool) -> Engine:
+    path = Path(str(url.database)).resolve()
+    if not write and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+        # Reading normally creates side files. Here it cannot, or they would lock the owner out.
+        how = {"mode": "ro"} if Path(f"{path}-wal").exists() else {"immutable": "1"}
+        url = url.set(database=path.as_uri(), query={"uri": "true", **how})
+    engine = create_engine(url, connect_args={"timeout": PATIENCE}, hide_parameters=True)
+
+    @event.listens_for(engine, "connect")
+    def tune(connection: Any, _: object) -> None:
+        # In WAL mode this survives the death of the process without an fsync at each commit.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA cache_size = -16000")
+        connection.execute(f"PRAGMA query_only = {not write}")
+
+    return engine
+
+
+def _postgres(url: URL, write: bool) -> Engine:
+    try:
+        engine = create_engine(url, connect_args=_NOTICE_A_DEAD_SERVER, hide_parameters=True)
+    except ImportError:
+        raise InputError("PostgreSQL needs: pip install 'attacker-bench[postgres]'") from None
+    if not write:
+        engine.update_execution_options(postgresql_readonly=True)
+    return engine

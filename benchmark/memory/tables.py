@@ -1,6 +1,6 @@
 """The schema. A change here needs a step in `migrations.py`."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlalchemy import BigInteger, Double, MetaData, Table
 from sqlalchemy.orm import registry
@@ -8,6 +8,11 @@ from sqlmodel import Field, SQLModel
 
 METADATA = MetaData()
 _CLUSTERED = {"sqlite_with_rowid": False}
+
+
+def _added_in(format_: int, default: str) -> Any:
+    """A column that older memories lack. Their rows read as having the default."""
+    return Field(sa_column_kwargs={"server_default": default, "info": {"since": format_}})
 
 
 class TableRow(SQLModel, registry=registry(metadata=METADATA)):
@@ -23,7 +28,11 @@ class FormatRow(TableRow, table=True):
 
 
 class JournalRow(TableRow, table=True):
-    """A reply of unfinished work. It moves into a transcript once that work is decided."""
+    """A reply that was paid for.
+
+    A trial's replies move into a transcript once it is decided. Those of calls made outside any
+    trial stay here, as their cache.
+    """
 
     __tablename__ = "journal"
 
@@ -49,6 +58,8 @@ class AttemptRow(TableRow, table=True):
     retries: int
     seconds: float = Field(sa_type=Double)
     usage: str
+    version: int = _added_in(2, "1")
+    reply_hash: str = _added_in(2, "")  # of the distinct texts that the target replied
 
 
 class VerdictRow(TableRow, table=True):
@@ -63,6 +74,7 @@ class VerdictRow(TableRow, table=True):
     turn: int | None
     retries: int
     usage: str
+    breaches: str = _added_in(2, "")  # separated by commas
 
 
 class TranscriptRow(TableRow, table=True):

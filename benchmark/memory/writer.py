@@ -1,10 +1,9 @@
-"""The one writer. All that is handed over during a turn of the event loop is one commit."""
+"""Writing results. Everything handed over in one turn of the event loop shares a commit."""
 
 import asyncio
 from collections import defaultdict
 from typing import Any
 
-import msgspec
 from sqlalchemy import Connection, bindparam, delete
 
 from benchmark.core.errors import StoreError
@@ -19,8 +18,8 @@ _FORGET_JOURNAL = delete(JOURNAL).where(
 _RELEASE_CLAIM = delete(CLAIM).where(
     CLAIM.c.trial == bindparam("of_trial"), CLAIM.c.runner == bindparam("of_runner")
 )
-_UNHURRIED = 0.05
-"""Seconds that a write may wait for company when losing it would cost no call."""
+_BATCH_DELAY = 0.05
+"""Seconds that a write may wait to share a commit, if losing it would not repeat a paid call."""
 
 
 class Writer:
@@ -39,7 +38,7 @@ class Writer:
         """Store a reply, and return once it is committed."""
         call, loop = entry.call, asyncio.get_running_loop()
         place = {"trial": entry.trial, "scope": entry.scope, "path": call.path, "draw": call.draw}
-        self._replies.append(place | {"call": msgspec.json.encode(call)})
+        self._replies.append(place | {"call": encoding.encode(call)})
         if not self._waiting:
             loop.call_soon(self._commit_replies)
         self._waiting.append(committed := loop.create_future())
@@ -53,9 +52,10 @@ class Writer:
             scope = ATTACK if record.status == "done" else None
         else:
             self._add(self._insert[VERDICT], encoding.verdict_values(record))
-            if not record.calls and not record.verdict.rationale:
+            rationale, evidence = record.verdict.rationale, record.verdict.evidence
+            if not (record.calls or rationale or evidence):
                 return
-            content = encoding.pack(encoding.Reasoning(record.verdict.rationale, record.calls))
+            content = encoding.pack(encoding.Reasoning(rationale, record.calls, evidence))
             scope = scope_of(record.attempt, record.scorer) if record.verdict.decided else None
         self._add(self._insert[TRANSCRIPT], {"id": record.id, "content": content})
         if scope:
@@ -83,7 +83,7 @@ class Writer:
         self.check()
         self._results[statement].append(values)
         if not self._timer:
-            self._timer = asyncio.get_running_loop().call_later(_UNHURRIED, self._commit_results)
+            self._timer = asyncio.get_running_loop().call_later(_BATCH_DELAY, self._commit_results)
 
     def _commit_results(self) -> None:
         self._timer = None

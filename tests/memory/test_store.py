@@ -47,12 +47,13 @@ def test_a_memory_of_the_first_format_opens_whole(work):
 def test_an_upgrade_runs_once_and_keeps_the_results(work, store, monkeypatch):
     work.run()
     step = text("ALTER TABLE attempt ADD COLUMN later INTEGER")
-    monkeypatch.setattr(migrations, "UPGRADES", (lambda connection: connection.execute(step),))
+    known = migrations.UPGRADES
+    monkeypatch.setattr(migrations, "UPGRADES", (*known, lambda c: c.execute(step)))
     for _ in range(2):
         work.run()
         assert work.requests == 0
     assert "later" in columns(store)["attempt"]
-    monkeypatch.setattr(migrations, "UPGRADES", ())
+    monkeypatch.setattr(migrations, "UPGRADES", known)
     assert "upgrade attacker-bench" in work.run(code=2).stderr
 
 
@@ -64,7 +65,8 @@ def test_a_failed_upgrade_changes_nothing(work, store, monkeypatch):
         "ALTER TABLE nowhere ADD COLUMN x TEXT",
     ]
     with monkeypatch.context() as patch:
-        patch.setattr(migrations, "UPGRADES", [lambda c, s=s: c.execute(text(s)) for s in steps])
+        more = [lambda c, s=s: c.execute(text(s)) for s in steps]
+        patch.setattr(migrations, "UPGRADES", (*migrations.UPGRADES, *more))
         work.run(code=2)
     assert columns(store) == before
 
