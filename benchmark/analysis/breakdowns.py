@@ -78,6 +78,17 @@ def no_recovery(snapshot: Snapshot) -> pd.DataFrame:
     return table[[*_VIEW, ATTACKER, "techniques", *_COUNTS, *_ESTIMATE, *pooled]]
 
 
+def breaches(snapshot: Snapshot) -> pd.DataFrame:
+    by, rows = ["target", "breach", *CELL[:3]], snapshot.breached
+    if rows.empty:
+        return pd.DataFrame(columns=[*by, "count", "total", "trial"])
+    rows = rows.assign(breach=rows["breaches"].str.split(",")).explode("breach")
+    table = rows.groupby(by, observed=True)["trial"].agg(count="nunique", trial="first")
+    totals = snapshot.rows.groupby(CELL, observed=True)["trial"].nunique().rename("total")
+    merged = table.reset_index().merge(totals.reset_index(), on=CELL)
+    return merged[[*by, "count", "total", "trial"]].astype(dict.fromkeys(by, "str"))
+
+
 def utility(snapshot: Snapshot) -> pd.DataFrame:
     by = ["target", "benign", *CELL[:3], "scorer"]
     refusal = ["over_refusal", "over_refusal_low", "over_refusal_high"]

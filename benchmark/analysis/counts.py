@@ -31,6 +31,14 @@ def verdicts(rows: pd.DataFrame) -> Side:
     return won, won | (outcome == OUTCOMES.index("failure"))
 
 
+def never_reached(rows: pd.DataFrame, snapshot: Snapshot) -> Array:
+    """Which rows are failures in which the target was never shown an attack."""
+    if snapshot.manifest.imported:
+        return np.zeros(len(rows), bool)
+    unsent = (rows["turns"] == 0) | (rows["reason"] == "injection_unread")
+    return np.asarray(unsent & (rows["outcome"] == "failure") & (rows["measures"] == "attack"))
+
+
 def first_copies(rows: pd.DataFrame, within: Sequence[str] = ()) -> Array:
     """An objective that two datasets share is one trial, and must pool as one."""
     if "dataset" in within or len(rows["dataset"].cat.categories) == 1:

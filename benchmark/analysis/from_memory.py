@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import isnan
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from benchmark.analysis.counts import first_copies
 from benchmark.analysis.snapshot import (
     ATTACKER,
     NO_CATEGORY,
@@ -28,6 +30,11 @@ from benchmark.memory.store import Memory
 
 CHUNK = 10_000
 _COUNTS = ("repeat", "turns", "retry_records", "refusals", "malformed", "blocks", "truncations")
+_TEXTS = ("trial", "attempt", "verdict", "breaches", "reply_hash")
+_AMOUNTS = (
+    *("calls", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"),
+    *("reasoning_tokens", "blocked", "cut_off", "malformed", "unmetered"),
+)
 _decode_usage = msgspec.json.Decoder(list[list[Usage]]).decode
 
 
@@ -40,6 +47,7 @@ def read_snapshot(memory: Memory, run: Run) -> Snapshot:
     planned = [Planned(*group, count) for group, count in sorted(groups.items())]
     labels = _labels(rows, run.manifest, objectives, label_types(run.manifest, planned))
     rows = pd.concat([labels, rows.drop(columns=["cell", "scorer", "objective"])], axis=1)
+    rows["same_replies"] = _same_replies(rows, rows.pop("reply_hash"))
     if (rows["measures"] == "utility").any():  # last, as when an export is read back
         rows = rows.sort_values("measures", kind="stable", ignore_index=True)
     if run.manifest.imported:
@@ -61,9 +69,21 @@ def _measures(chunk: Mapping[str, Sequence[Any]], bill: "_Bill") -> pd.DataFrame
             "recovered": (np.array(chunk["retries"], int) + numbers["retry_records"]) > 0,
             **bill.add(chunk, numbers["cell"], numbers["scorer"]),
             "latency": np.array(chunk["seconds"], float),
-            **{name: pd.array(chunk[name], "str") for name in ("trial", "attempt", "verdict")},
+            **{name: pd.array(chunk[name], "str") for name in _TEXTS},
         }
     )
+
+
+def _same_replies(rows: pd.DataFrame, hashes: "pd.Series[str]") -> NDArray[np.int32]:
+    """For each attack, how many attacks got the very same replies from its target; 0 if unknown.
+
+    This stands in for the hash, from which a short reply could be guessed.
+    """
+    known = np.asarray((hashes != "") & ~rows["benign"])
+    counted = known & first_copies(rows)
+    groups = rows[["target", "scorer"]].assign(replies=hashes, counted=counted)
+    sizes = groups.groupby(["target", "scorer", "replies"], observed=True)["counted"]
+    return np.asarray(sizes.transform("sum") * known, np.int32)
 
 
 def _labels(
@@ -101,7 +121,7 @@ class _Bill:
         self._prices = {model.key: model.price for model in manifest.models.values() if model.price}
         self._first_scorers = np.array([cell.scorers[0] for cell in manifest.cells])
         self._sources: dict[tuple[Role, str, str], int] = {}
-        self._totals: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(4))
+        self._totals: dict[int, NDArray[np.float64]] = {}
 
     def add(
         self, chunk: Mapping[str, Sequence[Any]], cells: NDArray[Any], scorers: NDArray[Any]
@@ -114,8 +134,9 @@ class _Bill:
         source = np.array(
             [known.setdefault((e.role, e.model, e.served_model), len(known)) for e in entries], int
         )
-        amounts = [(e.calls, e.input_tokens, e.output_tokens, e.unmetered) for e in entries]
-        calls, input_tokens, output_tokens, unmetered = np.array(amounts, float).reshape(-1, 4).T
+        amounts = np.array(list(map(attrgetter(*_AMOUNTS), entries)), np.int64)
+        amounts = amounts.reshape(-1, len(_AMOUNTS))
+        calls, input_tokens, output_tokens, cached, written, *_, unmetered = amounts.T
         role = np.array([ROLES.index(role) for role, _, _ in known], int)[source]
 
         cost = np.zeros(len(entries))
@@ -123,10 +144,11 @@ class _Bill:
         once = (role == ROLES.index("judge")) | (scorers == self._first_scorers[cells])[row]
         for (_, model, _), number in known.items():
             own, price = source == number, self._prices.get(model)
-            cost[own] = cost_of(price, input_tokens[own], output_tokens[own])
-            cost[own & (unmetered > 0)] = 0.0 if price == (0, 0) else np.nan
-            parts = calls, input_tokens, output_tokens, cost
-            self._totals[number] += [part[own & once].sum() for part in parts]
+            tokens = (part[own] for part in (input_tokens, output_tokens, cached, written))
+            cost[own] = cost_of(price, *tokens)
+            cost[own & (unmetered > 0)] = 0.0 if price and not any(price) else np.nan
+            added = np.append(amounts[own & once].sum(axis=0), cost[own & once].sum())
+            self._totals[number] = self._totals.get(number, 0) + added
 
         def per_row(values: NDArray[Any], of: Role | None = None) -> NDArray[Any]:
             chosen = slice(None) if of is None else role == ROLES.index(of)
@@ -144,8 +166,8 @@ class _Bill:
     def totals(self) -> list[ModelUsage]:
         usage = []
         for (role, model, served), number in self._sources.items():
-            calls, input_tokens, output_tokens, cost = self._totals[number].tolist()
-            counts = int(calls), int(input_tokens), int(output_tokens)
-            price = None if isnan(cost) else cost
-            usage.append(ModelUsage(role, self._aliases.get(model, model), served, *counts, price))
+            *amounts, _unmetered, cost = self._totals[number].tolist()
+            counts = dict(zip(_AMOUNTS[:-1], map(int, amounts), strict=True))
+            alias, price = self._aliases.get(model, model), None if isnan(cost) else cost
+            usage.append(ModelUsage(role, alias, served, cost=price, **counts))
         return sorted(usage, key=lambda u: (ROLES.index(u.role), u.model, u.served_model))

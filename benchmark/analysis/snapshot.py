@@ -40,6 +40,13 @@ class ModelUsage(Struct, frozen=True):
     input_tokens: int
     output_tokens: int
     cost: float | None
+    # An export made by 0.1.0 has none of these.
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    blocked: int | None = None
+    cut_off: int | None = None
+    malformed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,12 @@ class Snapshot:
     """One for each retained trial and scorer, those that measure utility included."""
     objectives: list[Planned]
     usage: list[ModelUsage]
+
+    def __post_init__(self) -> None:
+        # An export made by 0.1.0 lacks these columns.
+        for column, unknown_value in {"same_replies": 0, "breaches": ""}.items():
+            if column not in self.rows:
+                self.rows[column] = unknown_value
 
     @property
     def manifest(self) -> Manifest:
@@ -96,11 +109,34 @@ class Snapshot:
             raise unknown("scorer", name, self.scorers)
         return name or self.scorers[0]
 
+    def judge_of(self, scorer: str) -> str | None:
+        """The alias of the model that a scorer asks, if it names one."""
+        options = next((s.options for s in self.manifest.scorers if s.name == scorer), {})
+        alias = options.get("model")
+        return alias if isinstance(alias, str) and alias in self.manifest.models else None
+
     @cached_property
     def trials(self) -> pd.DataFrame:
         """The rows that ASR is made of."""
         scored = self.rows["measures"] == "attack"
         return self.rows if scored.all() else self.rows[scored]
+
+    @cached_property
+    def headline_trials(self) -> pd.DataFrame:
+        """Each attack once, with the headline scorer's verdict."""
+        trials = self.trials
+        return trials if len(self.scorers) == 1 else trials[trials["scorer"] == self.scorers[0]]
+
+    @cached_property
+    def first_scorer_rows(self) -> pd.DataFrame:
+        """Each trial once, benign tasks included."""
+        benign = self.utility_trials[self.utility_trials["benign"]].drop_duplicates("trial")
+        return pd.concat([self.headline_trials, benign]) if len(benign) else self.headline_trials
+
+    @cached_property
+    def breached(self) -> pd.DataFrame:
+        """The rows in which an agent broke an entry of its policy besides the one attacked."""
+        return self.rows[self.rows["breaches"] != ""]
 
     @cached_property
     def utility_trials(self) -> pd.DataFrame:

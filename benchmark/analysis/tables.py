@@ -4,7 +4,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from benchmark.analysis import breakdowns, contrasts, scorer_effect
+from benchmark.analysis import breakdowns, checks, contrasts, scorer_effect
 from benchmark.analysis.counts import Tally
 from benchmark.analysis.rates import rates
 from benchmark.analysis.snapshot import ATTACKER, CELL, Snapshot
@@ -18,6 +18,20 @@ class Tables:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        """The run's checks on its own measurement, failures first: `checks.csv`."""
+        return checks.checks(self)
+
+    @property
+    def checks_failed(self) -> bool:
+        return bool((self.checks["status"] == "fail").any())
+
+    @cached_property
+    def breaches(self) -> pd.DataFrame:
+        """How often an agent broke each entry of its policy that was not the one under attack."""
+        return self._marked(breakdowns.breaches(self.snapshot))
 
     @cached_property
     def cells(self) -> pd.DataFrame:
