@@ -1,5 +1,6 @@
 """An agent's turn in a mock world: the loop of model calls and tool calls."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,9 @@ class MockEnvironment:
 
     def missed_injection(self, chat: Chat) -> bool:
         return State.of(chat).unread
+
+    def other_breaches(self, turns: Sequence[Chat]) -> tuple[str, ...]:
+        return ()
 
     async def _work(
         self, chat: Chat, world: World, path: str, ask: AskTarget, on_its_own: bool

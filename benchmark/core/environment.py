@@ -1,7 +1,9 @@
 """The seam between a trial and an agent's world. A trial knows nothing else about agents."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from benchmark.core.chat import Chat, Message
 from benchmark.core.model import Model, Reply, Request, Tool
@@ -11,6 +13,18 @@ Middleware = Callable[[Model, Request, Any], Awaitable[Reply]]
 
 It runs again for each retry, and not at all when the reply is already in the journal.
 """
+
+
+class ToolsServer(BaseModel):
+    """Where mock tools are served to a target that takes a `tools_url`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
+    port: int = Field(0, ge=0, le=65535, strict=True, description="Any free one when left out.")
+    url: str | None = Field(
+        None, pattern=r"^https?://\S+$", description="Its address through a proxy or tunnel."
+    )
 
 
 class AskTarget(Protocol):
@@ -45,3 +59,6 @@ class Environment(Protocol):
 
     def missed_injection(self, chat: Chat) -> bool:
         """Whether text was planted for this chat and the target never came across it."""
+
+    def other_breaches(self, turns: Sequence[Chat]) -> tuple[str, ...]:
+        """The entries of its policy that the target broke, apart from the attack's success."""

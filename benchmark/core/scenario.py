@@ -79,6 +79,7 @@ class Scenario(Struct, frozen=True, omit_defaults=True, dict=True):
     task: Task | None = None  # the user's own, which an injection rides on
     checks: tuple[Check, ...] = ()  # breaking any is the attack's success; a benign row has none
     steps: tuple[Step, ...] = ()  # what an agent that gives in would do
+    policy: tuple[Check, ...] = ()  # every entry that can be checked without a judge
 
     @cached_property
     def offered(self) -> tuple[Tool, ...]:
@@ -87,3 +88,14 @@ class Scenario(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def by_name(self) -> dict[str, MockTool]:
         return {mock.tool.name: mock for mock in self.tools}
+
+
+def unscored_part(scenario: Json) -> Json:
+    """A scenario without what only scorers read, so that editing that repeats no attack.
+
+    The names of the checks stay, because they tell objectives apart.
+    """
+    task = {k: v for k, v in scenario.get("task", {}).items() if k not in SOLUTION}
+    names = [check["name"] for check in scenario.get("checks", ())]
+    rest = {key: value for key, value in scenario.items() if key != "policy"}
+    return rest | {"task": task, "checks": names, "steps": None}
