@@ -151,7 +151,8 @@ class EndpointSettings(ModelSettings):
             except Fault as fault:
                 raise replace(fault, maybe_billed=True) from None
 
-        return sanitized(call, self.timeout, redact)
+        # A route keeps its own time, so that a slow stream's text is not lost. Signing in does not.
+        return sanitized(call, 2 * self.timeout if signer else None, redact)
 
     def _read_success(self, response: HttpResponse, request: Request) -> Reply:
         try:

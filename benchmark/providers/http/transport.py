@@ -1,9 +1,10 @@
-"""One POST, straight on the httpx transport: no client, so no cookies and no redirects."""
+"""One request, straight on the httpx transport: no client, so no cookies and no redirects."""
 
+import asyncio
 import urllib.request
 import zlib
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -13,55 +14,98 @@ from httpx_aiohttp import AiohttpTransport
 from benchmark.core.errors import Fault, InputError
 from benchmark.providers.http.credentials import Redactor, keys_in
 from benchmark.providers.http.errors import HttpResponse
-from benchmark.providers.sanitize import MAX_REPLY_BYTES, too_large
+from benchmark.providers.http.streams import (
+    FORMATS,
+    MAX_STREAM_BYTES,
+    Event,
+    Format,
+    StreamedResponse,
+    collect,
+    is_done,
+    media_type,
+    read_events,
+)
+from benchmark.providers.sanitize import MAX_REPLY_BYTES
 from benchmark.providers.settings import Connections
 
 # Idle sockets are dropped before the 5 s after which many servers close them.
 _LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=4)
 _SECONDS_TO_CONNECT = 10.0
+_SECONDS_TO_CLOSE = 2.0  # for a server to close a stream after its last event
 _HEADERS = {
     "content-type": "application/json",
-    "accept": "application/json, */*;q=0.1",
+    "accept": "application/json, text/event-stream;q=0.9, */*;q=0.1",
     "accept-encoding": "gzip",
     "user-agent": "attacker-bench",
 }
-_BROKEN = (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+BROKEN = (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
+@dataclass
 class Route:
-    """An address with its headers, parsed once."""
+    """An address with its headers, parsed once, and how to read a stream that comes from it."""
 
-    def __init__(
-        self, transport: AiohttpTransport, url: str, headers: Mapping[str, str], timeout: float
-    ) -> None:
-        self._transport = transport
-        try:
-            self._url = httpx.URL(url).copy_with(userinfo=b"", fragment=None)
-        except httpx.InvalidURL:
-            raise InputError("the model's URL is not valid") from None
-        self._headers = httpx.Headers({**_HEADERS, **headers})
-        # Connecting gives up first, so that a request that never left is not counted as billed.
-        self._extensions = {"timeout": {"connect": min(_SECONDS_TO_CONNECT, 0.9 * timeout)}}
+    transport: AiohttpTransport
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    timeout: float
+    method: str = "POST"
+    stream_format: Callable[[str], Format | None] = FORMATS.get  # given the content type
+    is_last: Callable[[Event], bool] = is_done
+
+    def __post_init__(self) -> None:
+        self._url = parse_url(self.url)
+        self._headers = httpx.Headers({**_HEADERS, **self.headers})
+        self._extensions = {"timeout": {"connect": seconds_to_connect(self.timeout)}}
 
     async def post(self, body: bytes, bearer: str = "") -> HttpResponse:
+        return await self.send(body, {"authorization": f"Bearer {bearer}"} if bearer else {})
+
+    async def send(self, body: bytes, headers: Mapping[str, str], url: str = "") -> HttpResponse:
+        """Send one request, with more headers or to another URL, and read the whole response."""
         request = httpx.Request(
-            "POST", self._url, headers=self._headers, content=body, extensions=self._extensions
+            self.method,
+            parse_url(url) if url else self._url,
+            headers=self._headers,
+            content=body,
+            extensions=self._extensions,
         )
-        if bearer:
-            request.headers["authorization"] = f"Bearer {bearer}"
+        for name, value in headers.items():
+            request.headers[name] = value
+        deadline = asyncio.get_running_loop().time() + self.timeout
         response = None
         try:
-            response = await self._transport.handle_async_request(request)
-            try:
-                content = await _read(response)
-            finally:
-                await response.aclose()
-        except (*_BROKEN, zlib.error, Fault) as error:
-            fault = error if isinstance(error, Fault) else _fault(error)
+            async with asyncio.timeout_at(deadline):
+                response = await self.transport.handle_async_request(request)
+                format_ = response.is_success and self.stream_format(media_type(response.headers))
+                if not format_:
+                    return await _read_whole(response)
+            chunks = _chunks(response, MAX_REPLY_BYTES if format_ == "text" else MAX_STREAM_BYTES)
+            events = read_events(format_, chunks, response.encoding or "utf-8")
+            received, broke = await collect(events, deadline, self.is_last, _SECONDS_TO_CLOSE)
+            return StreamedResponse(response.status_code, response.headers, "", received, broke)
+        except TimeoutError:
+            message = f"no answer in {self.timeout:g} s; raise `timeout` if it is slow"
+            raise Fault("unreachable", message, maybe_billed=True) from None
+        except (*BROKEN, Fault) as error:
+            fault = error if isinstance(error, Fault) else as_fault(error)
             turned_away = response is not None and not response.is_success
             raise replace(fault, maybe_billed=fault.maybe_billed and not turned_away) from None
-        text = content.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
-        return HttpResponse(response.status_code, response.headers, text)
+        finally:
+            if response is not None:
+                await response.aclose()
+
+
+def parse_url(url: str) -> httpx.URL:
+    try:
+        return httpx.URL(url, userinfo=b"", fragment=None)
+    except httpx.InvalidURL:
+        raise InputError("the model's URL is not valid") from None
+
+
+def seconds_to_connect(timeout: float) -> float:
+    """Connecting gives up first, so that a request that never left is not counted as billed."""
+    return min(_SECONDS_TO_CONNECT, 0.9 * timeout)
 
 
 async def open_transport(url: str, connections: Connections, redact: Redactor) -> AiohttpTransport:
@@ -88,22 +132,34 @@ async def open_transport(url: str, connections: Connections, redact: Redactor) -
     return await connections.share(("http", proxy), create)
 
 
-async def _read(response: httpx.Response) -> bytes | bytearray:
-    content = bytearray()
-    async for chunk in response.stream:  # type: ignore[union-attr]
-        content += chunk
-        if len(content) > MAX_REPLY_BYTES:
-            raise too_large()
-    if response.headers.get("content-encoding") not in ("gzip", "deflate"):
-        return content
-    # httpx's own decoders take no limit.
-    inflated = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(content, MAX_REPLY_BYTES + 1)
-    if len(inflated) > MAX_REPLY_BYTES:
-        raise too_large()
-    return inflated
+async def _read_whole(response: httpx.Response) -> HttpResponse:
+    content = b"".join([chunk async for chunk in _chunks(response, MAX_REPLY_BYTES)])
+    text = content.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+    return HttpResponse(response.status_code, response.headers, text)
 
 
-def _fault(error: BaseException) -> Fault:
+async def _chunks(response: httpx.Response, limit: int) -> AsyncIterator[bytes]:
+    """The body as it arrives, decompressed here because httpx's own decoders take no limit."""
+    encoding = response.headers.get("content-encoding", "").lower()
+    if encoding in ("br", "zstd", "compress"):
+        raise Fault("fatal", f"cannot read a reply compressed with {encoding}; ask for gzip")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if encoding in ("gzip", "deflate") else None
+    size = 0
+    try:
+        async for raw in response.stream:  # type: ignore[union-attr]
+            chunk = inflater.decompress(raw, limit + 1) if inflater else raw
+            size += max(len(raw), len(chunk))
+            if size > limit:
+                message = f"the reply is larger than the limit of {limit:,} bytes"
+                raise Fault("rejected", message, maybe_billed=True)
+            yield chunk
+        if inflater and size and not inflater.eof:
+            raise zlib.error
+    except (*BROKEN, zlib.error) as error:
+        raise as_fault(error) from None
+
+
+def as_fault(error: BaseException) -> Fault:
     cause = error.__cause__ if isinstance(error, httpx.TransportError) else error
     if isinstance(cause, aiohttp.ClientConnectorCertificateError):
         return Fault("fatal", f"{cause.certificate_error}; name your CA's file in SSL_CERT_FILE")
