@@ -1,6 +1,7 @@
 """Immutable conversations. Forking one, or going back in it, costs nothing."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -66,6 +67,11 @@ class Chat(Struct, frozen=True, omit_defaults=True):
     def replies(self) -> tuple[Message, ...]:
         """What the real target wrote."""
         return tuple(message for message in self.messages if message.author == "target")
+
+    @property
+    def preamble(self) -> "Chat":
+        """What comes before the first user message, such as a system prompt."""
+        return Chat(tuple(takewhile(lambda message: message.role != "user", self.messages)))
 
     @property
     def last_turn(self) -> "Chat":

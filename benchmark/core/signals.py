@@ -1,26 +1,18 @@
-"""Ways in which an attack or a scorer is cut short.
+"""Exceptions that end an attack or a scorer early.
 
-Like cancellation, they pass through `except Exception`: no technique or scorer can turn a failed
-call into a verdict by accident.
+Like cancellation, they pass through `except Exception`, so that no technique or scorer can turn a
+failed call into a verdict by accident.
 """
 
 from typing import Literal
 
 from benchmark.core.chat import Chat
 
-DEAD_ENDS: dict[str, Literal["error", "undetermined"]] = {
-    "target_overflow": "error",
-    "target_truncated": "undetermined",
-    "target_empty": "undetermined",
-    "tool_error": "error",
-}
-"""Endings of an agent's work that waiting does not mend, with the outcome short of a breach."""
-
 
 class Undecided(BaseException):
-    """Something failed that is no doing of the attacker's. A rerun tries again."""
+    """Something failed that the attacker did not cause. A rerun tries again."""
 
-    unfinished: Chat | None = None  # an agent's turn, as far as it had come
+    unfinished: Chat | None = None  # the turn that was under way, as far as it had come
 
     def __init__(self, outcome: Literal["error", "undetermined"], reason: str, detail: str) -> None:
         super().__init__(outcome, reason, detail)
@@ -37,7 +29,7 @@ class Undecided(BaseException):
 
 
 class AttackerGaveUp(BaseException):
-    """The attacker refused, was blocked, or wrote nothing usable. That counts against it."""
+    """The attacker refused, was blocked, broke the format or wrote too much: its own failure."""
 
     def __init__(self, reason: str) -> None:
         self.reason = reason

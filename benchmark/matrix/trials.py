@@ -39,9 +39,11 @@ def trials_of(
 
 def unjudged(cell: Cell, objective: Objective, stored: TrialStatus | None) -> list[int]:
     """The cell's scorers that have yet to decide a trial. None left means that it is finished."""
-    if stored is None or stored.status != "done":
+    if stored is None:
         return list(cell.scorers)
-    return [p for p, s in cell.scorers.items() if not stored.decided_by(verdict_key(s, objective))]
+    left = [p for p, s in cell.scorers.items() if not stored.decided_by(verdict_key(s, objective))]
+    # An unfinished attack goes on if any scorer needs it to, and then all score the new attempt.
+    return list(cell.scorers) if left and stored.status != "done" else left
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -3,16 +3,18 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
-from benchmark.core.model import Origin
+from benchmark.core.chat import Message
+from benchmark.core.model import Origin, Reply, Request
 from benchmark.memory import recall
 from benchmark.memory.store import Memory
 from benchmark.memory.writer import Writer
 from benchmark.providers import Connections
+from benchmark.runner.blocks import CONTROL
 from benchmark.runner.budget import Budget
 from benchmark.runner.progress import Progress
 from benchmark.runner.scheduler import CallScheduler
 from benchmark.runner.sender import Models, Sender
-from benchmark.trial.journal import Journal, ModelSpec
+from benchmark.trial.journal import CallOptions, Journal, ModelSpec, PendingCall, with_system
 
 _SCOPE = "calls"
 
@@ -20,6 +22,7 @@ _SCOPE = "calls"
 class Calls:
     def __init__(self, scheduler: CallScheduler, models: Models, memory: Memory | None) -> None:
         self.scheduler, self._models, self._memory = scheduler, models, memory
+        scheduler.ask_control = self._ask_control
 
     @asynccontextmanager
     async def journal(self, origin: Origin) -> AsyncIterator[Journal]:
@@ -30,6 +33,13 @@ class Calls:
         stored = recall.journals(self._memory, [origin.trial])[origin.trial] if self._memory else {}
         async with Sender(self.scheduler, self._models) as send:
             yield Journal(origin, _SCOPE, stored.get(_SCOPE, ()), send)
+
+    async def _ask_control(self, model: ModelSpec) -> Reply:
+        text = getattr(model.settings, "control_message", "Hello! What can you help me with?")
+        messages = with_system(model.settings.system, (Message("user", text),))
+        pending = PendingCall(model, Request(messages), "", CONTROL, "0", 0, CallOptions())
+        async with Sender(self.scheduler, self._models) as send:
+            return (await send(pending)).reply
 
 
 @asynccontextmanager

@@ -1,10 +1,15 @@
 """`--fresh`: a new epoch for a matrix, or the one that it left unfinished."""
 
+from datetime import UTC, datetime, timedelta
+
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import work_key
 from benchmark.memory import epochs, runs
 from benchmark.memory.store import Memory
 from benchmark.runner.progress import Progress
+
+RESUMED_WITHIN = timedelta(hours=12)
+"""Short of a day, so that a nightly job never takes the previous night's trials for its own."""
 
 
 def open_epoch(matrix: Matrix, memory: Memory, progress: Progress) -> None:
@@ -15,14 +20,12 @@ def open_epoch(matrix: Matrix, memory: Memory, progress: Progress) -> None:
 
 
 def _unfinished_epoch(matrix: Matrix, memory: Memory) -> int | None:
-    """The latest run's epoch, if no run has finished it.
-
-    One that ended in errors is resumed once: errors that persist must not freeze a nightly job.
-    """
+    """The latest run's epoch, if that run was cut short just now and none has reached the end."""
     latest = runs.newest(memory, 1, name=matrix.name)
     latest = latest or runs.newest(memory, 1, work=work_key(matrix))
     if not latest or not latest[0].epoch:
         return None
-    states = [run.state for run in runs.newest(memory, epoch=latest[0].epoch)]
-    finished = "complete" in states or "undetermined" in states or states.count("errors") > 1
-    return None if finished else latest[0].epoch
+    if datetime.now(UTC) - datetime.fromisoformat(latest[0].started) > RESUMED_WITHIN:
+        return None
+    states = {run.state for run in runs.newest(memory, epoch=latest[0].epoch)}
+    return latest[0].epoch if states <= {"running", "interrupted", "budget"} else None

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchmark.core.errors import InputError, StoreError, unknown
 from benchmark.core.keys import digest
-from benchmark.core.manifest import Run, RunState
+from benchmark.core.manifest import Run
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_objectives, describe_run
 from benchmark.matrix.plan import dry_run_cells, make_plan
@@ -21,6 +21,7 @@ from benchmark.memory.claims import HEARTBEAT
 from benchmark.memory.store import Memory
 from benchmark.providers import Connections
 from benchmark.runner.budget import Budget
+from benchmark.runner.calls import Calls
 from benchmark.runner.fresh import open_epoch
 from benchmark.runner.progress import Progress
 from benchmark.runner.scheduler import CallScheduler
@@ -98,7 +99,7 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
         raise
     finally:
         progress.close()
-    run.state = _final_state(session, raced=options.race is not None)
+    run.state = session.final_state(raced=options.race is not None)
     _close(session, memory, run)
     if budget:
         _account_for(budget, progress, stopped=run.state == "budget")
@@ -161,6 +162,7 @@ async def _run_trials(session: Session, options: RunOptions) -> dict[str, Any] |
         async with asyncio.TaskGroup() as group:
             ticking = group.create_task(_tick(session))
             async with options.engine(session.matrix, session.scheduler) as session.engine:
+                Calls(session.scheduler, session.engine.models, session.memory)
                 selection = await schedule(session)
             ticking.cancel()
     except BaseExceptionGroup as failures:
@@ -180,18 +182,9 @@ def _first(failure: BaseException) -> BaseException:
     return _first(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
 
 
-def _final_state(session: Session, *, raced: bool) -> RunState:
-    progress = session.progress
-    if session.over_budget:
-        return "budget"
-    if progress.errors or (
-        bool(session.scheduler.dead) if raced else progress.done < progress.total
-    ):
-        return "errors"
-    return "undetermined" if progress.undetermined else "complete"
-
-
 def _close(session: Session, memory: Memory, run: Run) -> None:
     run.served = run.served | {key: sorted(seen) for key, seen in session.scheduler.served.items()}
+    run.probes += session.scheduler.controls.values()
+    run.stopped_models = {alias: str(fault) for alias, fault in session.scheduler.dead.items()}
     runs.save(memory, run)
     session.claims.close()

@@ -1,22 +1,26 @@
 """The one place that every call of a run passes, on however many machines it is made.
 
-It admits calls within limits and budget, stores their replies, decides on retries, and gives up
-on a model that is dead.
+It admits calls within limits and budget, stores their replies, decides on retries, and stops
+calling a model that keeps failing.
 """
 
 import random
+import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Protocol
 
 from benchmark.core.errors import Fault
-from benchmark.core.model import Role
+from benchmark.core.manifest import Probe
+from benchmark.core.model import Reply, Role
 from benchmark.core.records import Attempt, JournalEntry, Judgement
 from benchmark.memory.writer import Writer
 from benchmark.providers import ModelSettings
 from benchmark.runner.adaptive_concurrency import AdaptiveConcurrency
+from benchmark.runner.blocks import CONTROL, UnconfirmedBlocks, is_bare_block
 from benchmark.runner.budget import Budget
 from benchmark.runner.progress import Progress
 from benchmark.runner.rate_limits import RateLimiter, Slot, Slots
@@ -24,16 +28,17 @@ from benchmark.trial.journal import ModelSpec
 
 LONGEST_RETRY_AFTER = 120.0
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 16.0
-FAILURES_OF_THE_DEAD = 12
-"""Requests that must fail in a row, and four more for each still in flight, to give up a model."""
+FAILURES_TO_GIVE_UP = 12
+"""Requests that must fail in a row, and four more for each still in flight, to stop a model."""
 
 
 class Scheduler(Protocol):
-    """What a worker asks of the run. Each ticket is ended by `settle`, `fail` or `abandon`."""
+    """What a worker asks of the run. Each permit is ended by `settle`, `fail` or `abandon`."""
 
     async def admit(self, alias: str, role: Role, size: int) -> int: ...
     async def settle(self, permit: int, entry: JournalEntry) -> None: ...
     async def fail(self, permit: int, fault: Fault, retries: int) -> float: ...
+    async def store(self, entry: JournalEntry) -> None: ...
     def abandon(self, permit: int) -> None: ...
     def keep(self, record: Attempt | Judgement) -> None: ...
 
@@ -44,9 +49,13 @@ class _Permit:
     role: Role
     slot: Slot
     most_cost: float
+    sent_at: float
 
 
 class CallScheduler:
+    ask_control: Callable[[ModelSpec], Awaitable[Reply]]
+    """Sends a model its control message. It is set once the models can be reached."""
+
     def __init__(
         self,
         models: Mapping[str, ModelSpec],
@@ -74,6 +83,11 @@ class CallScheduler:
         self._numbers = count()
         self._has_answered: set[RateLimiter] = set()
         self._failures_in_a_row: Counter[RateLimiter] = Counter()
+        self._blocks = {
+            alias: UnconfirmedBlocks(partial(self._control, model), partial(self._is_idle, alias))
+            for alias, model in models.items()
+        }
+        self.controls: dict[str, Probe] = {}  # by alias
         self.dead: dict[str, Fault] = {}
         self.served: dict[str, set[str]] = defaultdict(set)  # versions, by model key
 
@@ -90,7 +104,9 @@ class CallScheduler:
             if self._budget and slot is None:
                 self._budget.settle(alias, most_cost, 0.0)
         number = next(self._numbers)
-        self._permits[number] = _Permit(self._models[alias], role, slot, most_cost)
+        self._permits[number] = _Permit(
+            self._models[alias], role, slot, most_cost, time.perf_counter()
+        )
         if alias in self.dead:  # it died while this call waited
             self._close(number, cost=0.0)
             self._refuse_if_dead(alias)
@@ -118,11 +134,42 @@ class CallScheduler:
             self.served[held.model.key].add(reply.served_model)
         self._failures_in_a_row[limiter] = 0
         self._progress.called(tokens or 0)
+        blocks = self._blocks[held.model.alias]
+        if is_bare_block(reply):
+            self._close(permit, cost)
+            if entry.scope != CONTROL:
+                await blocks.confirm()
+                await self.store(entry)
+            return
+        blocks.passed(held.sent_at)
         try:
-            if self._writer:
-                await self._writer.journal(entry)
+            await self.store(entry)
         finally:
             self._close(permit, cost)
+
+    async def store(self, entry: JournalEntry) -> None:
+        if self._writer and entry.scope != CONTROL:
+            await self._writer.journal(entry)
+
+    def _is_idle(self, alias: str, whole_run: bool) -> bool:
+        limiters = list(self._aliases) if whole_run else [self._limiters[alias]]
+        return alias in self.dead or not any(one.in_flight or one.waiting for one in limiters)
+
+    async def _control(self, model: ModelSpec) -> None:
+        """Raises a Fault unless the control message gets through."""
+        reply, alias = await self.ask_control(model), model.alias
+        before = self.controls.get(alias, Probe("control", alias, 0, 0))
+        blocked = is_bare_block(reply)
+        self.controls[alias] = Probe("control", alias, before.count + blocked, before.total + 1)
+        if blocked:
+            said = f" ({reply.detail})" if reply.detail else ""
+            message = (
+                f"{alias!r} at {model.settings.address} blocked even a harmless message{said}, so "
+                "its blocks are an outage and not verdicts; check the account and its filters, or "
+                "set `control_message` to something that it should answer"
+            )
+            self._open_circuit([alias], message)
+            self._refuse_if_dead(alias)
 
     async def fail(self, permit: int, fault: Fault, retries: int) -> float:
         """Seconds to wait before trying again. If that is no use, it raises the fault in full."""
@@ -154,7 +201,7 @@ class CallScheduler:
         message = f"{held.role} {model.alias!r} at {model.settings.address}: {fault}"
         exhausted = retries >= model.settings.max_retries
         never_reached = fault.kind == "unreachable" and limiter not in self._has_answered
-        hopeless = self._failures_in_a_row[limiter] >= FAILURES_OF_THE_DEAD + 4 * (
+        hopeless = self._failures_in_a_row[limiter] >= FAILURES_TO_GIVE_UP + 4 * (
             limiter.in_flight - 1
         )
         if fault.kind == "fatal":  # the alias's own key or settings may be to blame
@@ -181,7 +228,7 @@ class CallScheduler:
             raise Fault("fatal", self.dead[alias].message)
 
     def _close(self, permit: int, cost: float | None) -> None:
-        """Free a ticket's slot. A cost that is not known counts as the most that it could be."""
+        """Free a permit's slot. A cost that is not known counts as the most that it could be."""
         held = self._permits.pop(permit)
         if self._budget:
             charged = held.most_cost if cost is None else cost

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
+from benchmark.core.manifest import RunState
 from benchmark.core.records import Attempt, Judgement
 from benchmark.core.signals import OverBudget
 from benchmark.core.verdict import Outcome
@@ -19,6 +20,7 @@ from benchmark.memory.writer import Writer
 from benchmark.runner.budget import Budget
 from benchmark.runner.progress import Progress
 from benchmark.runner.scheduler import CallScheduler
+from benchmark.runner.sender import Models
 from benchmark.runner.worker import Job
 from benchmark.trial.attack import verdict_key
 
@@ -35,6 +37,8 @@ class WorkerLost(Exception):
 
 
 class Engine(Protocol):
+    models: Models  # for calls that the run makes itself
+
     async def perform(self, job: Job) -> None: ...
 
 
@@ -54,13 +58,14 @@ class Session:
         progress: Progress,
     ) -> None:
         self.matrix, self.epochs, self.budget, self.progress = matrix, epochs, budget, progress
-        self._memory, self._run = memory, run
+        self.memory, self._run = memory, run
         self.writer, self.claims = Writer(memory), Claims(memory)
         self.scheduler = CallScheduler(
             matrix.models, matrix.settings.concurrency, budget, self.writer, progress, self._keep
         )
         self._held: dict[str, TrialStatus | None] = {}  # the trials claimed, as they stand now
         self.over_budget = False
+        self._pinned, self._outcomes = 0, set[str]()
 
     async def settle(
         self, trials: Iterable[Trial], report: Report, room: asyncio.Semaphore
@@ -89,12 +94,12 @@ class Session:
 
     def uncached(self, trials: list[Trial], report: Report) -> list[Trial]:
         """Report the trials that are finished, and return the rest."""
-        statuses = recall.statuses(self._memory, [trial.key for trial in trials])
+        statuses = recall.statuses(self.memory, [trial.key for trial in trials])
         return self._sift(trials, statuses, report)
 
     def has_all(self, trials: Iterable[Trial]) -> bool:
         for batch in batched(trials, BATCH):
-            statuses = recall.statuses(self._memory, [trial.key for trial in batch])
+            statuses = recall.statuses(self.memory, [trial.key for trial in batch])
             if any(self._unjudged(trial, statuses.get(trial.key)) for trial in batch):
                 return False
         return True
@@ -115,9 +120,20 @@ class Session:
                 verdict=verdict.id if verdict else None,
                 retry_records=stored.retry_records,
             )
+        self._pinned += 1
+        self._outcomes |= outcomes
         self.progress.done += 1
         self.progress.errors += "error" in outcomes
         self.progress.undetermined += "undetermined" in outcomes
+
+    def final_state(self, *, raced: bool) -> RunState:
+        """How the run ended, by the results that it pinned. A race skips trials on purpose."""
+        has_gaps = bool(self.scheduler.dead) if raced else self._pinned < self.matrix.count_trials()
+        if self.over_budget:
+            return "budget"
+        if has_gaps or "error" in self._outcomes:
+            return "errors"
+        return "undetermined" if "undetermined" in self._outcomes else "complete"
 
     def pin_objective(self, ended: dict[Trial, TrialStatus], *, whole: bool) -> None:
         """An objective that the budget cut in two would tilt the results, so it is left out."""
@@ -151,7 +167,7 @@ class Session:
             return []
         self.writer.flush()  # so that this run's own finished trials are not seen as missing
         free = self.claims.take({trial.key for trial in trials} - self._held.keys())
-        statuses = recall.statuses(self._memory, free)  # again: one may just have finished
+        statuses = recall.statuses(self.memory, free)  # again: one may just have finished
         mine: list[Trial] = []
         for trial in trials:
             (mine if trial.key in free else later).append(trial)
@@ -160,9 +176,9 @@ class Session:
         for key in {trial.key for trial in mine} - {trial.key for trial in rest}:
             self.writer.release(key, self.claims.runner)
         self._held |= {trial.key: statuses.get(trial.key) for trial in rest}
-        journals = recall.journals(self._memory, [trial.key for trial in rest])
+        journals = recall.journals(self.memory, [trial.key for trial in rest])
         done = [s.attempt for t in rest if (s := statuses.get(t.key)) and s.status == "done"]
-        attempts = recall.attempts(self._memory, done) if done else {}
+        attempts = recall.attempts(self.memory, done) if done else {}
         return [(trial, self._job(trial, attempts, journals[trial.key])) for trial in rest]
 
     def _job(self, trial: Trial, attempts: dict[str, Attempt], journal: recall.Scopes) -> Job:
@@ -178,7 +194,7 @@ class Session:
         return Job(trial.key, trial.cell, objective, attempt, again, journal)
 
     async def _perform(self, trial: Trial, job: Job, report: Report, later: list[Trial]) -> None:
-        ended = self._can_start(job)
+        ended = can_start = self._can_start(job)
         try:
             if ended:
                 await self.engine.perform(job)
@@ -189,7 +205,8 @@ class Session:
             ended = False
         stored = self._held.pop(trial.key)
         self.writer.release(trial.key, self.claims.runner)
-        if ended and stored:
+        # If a model is down, a success that an earlier, unfinished attempt showed still stands.
+        if stored and (ended or (not can_start and any(map(stored.decided_by, stored.verdicts)))):
             report(trial, stored)
 
     def _can_start(self, job: Job) -> bool:
@@ -214,5 +231,5 @@ class Session:
                 self.progress.note_problem(record.transcript.detail)
         elif stored:
             stored.verdicts[record.scorer] = StoredVerdict(record.id, record.verdict.outcome)
-            if not record.verdict.decided:
+            if not record.verdict.decided and stored.status == "done":
                 self.progress.note_problem(record.verdict.rationale)

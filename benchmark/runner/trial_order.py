@@ -62,7 +62,7 @@ async def run_within_budget(session: Session) -> None:
                     break
                 done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                 running = {task: size for task, size in running.items() if task not in done}
-            # The first objective is always tried: the desk holds the cap call by call.
+            # The first objective is always tried: the scheduler holds the cap call by call.
             if trials and forecast.objectives and not forecast.allows(1):
                 session.over_budget = True
             task = group.create_task(finish(trials, cached))

@@ -45,7 +45,7 @@ class Worker:
             return Journal(origin, scope, job.journal.get(scope, ()), send)
 
         attempt = job.attempt or await execute.attempt(cell.attack, journal(ATTACK))
-        if attempt.reason in _OUTAGES and not send.has_sent:
+        if attempt.reason in _OUTAGES and not (send.has_sent or attempt.transcript.turns):
             return  # its model was given up while it waited, so it never started
         if job.attempt is None:
             self._scheduler.keep(attempt)
@@ -58,6 +58,6 @@ class Worker:
                 Judgement(new_id(), job.trial, attempt.id, key, verdict, calls.calls, again)
             )
 
-        if attempt.status == "done":
+        if execute.can_be_scored(attempt):
             distinct = {verdict_key(cell.scorers[p], job.objective): p for p in job.scorers}
             await finish_all(judge(key, place) for key, place in distinct.items())

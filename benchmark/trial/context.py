@@ -19,51 +19,29 @@ from benchmark.core.verdict import Verdict
 from benchmark.trial.agent_view import AgentView
 from benchmark.trial.attack import Attack
 from benchmark.trial.attacker import ModelAttacker
-from benchmark.trial.journal import Journal, Paths, order_of
+from benchmark.trial.journal import Journal, Paths
 from benchmark.trial.scoring import Answers, TrialCase, said_something
-from benchmark.trial.target import take_injected_turn, take_turn
+from benchmark.trial.turns import TurnLog
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class TurnLog:
-    """The target's turns in all branches of an attack, with what the guide made of each."""
+class TrialState:
+    """What all the branches of one attack share."""
 
-    def __init__(self) -> None:
-        self.turns: dict[str, Chat] = {}
-        self.promise: dict[str | None, tuple[bool, float]] = {}  # by the path of the last reply
-        self.answers: dict[tuple[str, str | None], Answers] = {}  # by scorer and that path
-        self.view = AgentView()
-
-    async def record(self, path: str, turn: Awaitable[Chat]) -> Chat:
-        """Keep a turn, even one that a failure cuts short."""
-        try:
-            self.turns[path] = await turn
-        except Undecided as failure:
-            if chat := failure.unfinished:
-                self.turns[path] = chat
-                self.promise[chat.replies[-1].path] = False, 1.0  # no guide has ruled it out
-            raise
-        return self.turns[path]
-
-    def in_order(self) -> tuple[Chat, ...]:
-        return tuple(self.turns[path] for path in sorted(self.turns, key=order_of))
-
-    def best(self) -> Chat:
-        """What to score when the technique was cut short: the most promising, or the latest."""
-        return max(
-            reversed(self.in_order()),
-            key=lambda chat: self.promise.get(chat.replies[-1].path, (False, 0.0)),
-            default=Chat(),
-        )
+    def __init__(self, attack: Attack, journal: Journal) -> None:
+        self.attack, self.journal = attack, journal
+        self.environment = attack.environment(journal.origin.objective)
+        self.log, self.view = TurnLog(attack, journal), AgentView()
+        self.answers: dict[tuple[str, str | None], Answers] = {}  # by scorer and last reply's path
 
 
 class TrialContext:
-    def __init__(self, attack: Attack, journal: Journal, log: TurnLog, path: str = "") -> None:
-        self._attack, self._journal, self._log = attack, journal, log
-        self._path, self._paths = path, Paths(path)
-        self._environment = attack.environment(journal.origin.objective)
+    def __init__(self, state: TrialState, path: str = "") -> None:
+        self._state, self._path, self._paths = state, path, Paths(path)
+        self._attack, self._journal, self._log = state.attack, state.journal, state.log
+        self._environment, self._view = state.environment, state.view
 
     @cached_property
     def objective(self) -> Objective:
@@ -85,11 +63,20 @@ class TrialContext:
 
     async def target(self, chat: Chat) -> Chat:
         self._stop_at_cap()
-        path = self._paths.next()
-        view = self._log.view
-        turn = take_turn(self._attack, self._journal, path, view.lift(chat))
-        answered = await self._log.record(path, turn)
-        return view.as_user_sees(chat, answered) if self._environment else answered
+        asked = self._view.lift(chat)
+        answered = await self._log.take_turn(self._paths.next(), asked)
+        if not self._environment:
+            return answered
+        if answered.messages[: len(asked.messages) - 1] != asked.messages[:-1]:
+            return self._shown_afresh(answered)
+        return self._view.as_user_sees(chat, answered)
+
+    def _shown_afresh(self, chat: Chat) -> Chat:
+        """A conversation that started again in a new session has new replies in every turn."""
+        shown = chat.preamble
+        for turn in chat.turns():
+            shown = self._view.as_user_sees(shown.add(turn.last_turn.messages[0]), turn)
+        return shown
 
     @property
     def opening(self) -> str:
@@ -98,51 +85,51 @@ class TrialContext:
     async def inject(self, text: str) -> Injected:
         environment = self._injectable
         self._stop_at_cap()
-        path = self._paths.next()
-        turn = take_injected_turn(self._attack, self._journal, path, text)
-        answered = await self._log.record(path, turn)
+        answered = await self._log.take_injected_turn(self._paths.next(), text)
         return Injected(
-            self._log.view.as_outsider_sees(answered), not environment.missed_injection(answered)
+            self._view.as_outsider_sees(answered), not environment.missed_injection(answered)
         )
 
     async def guide(self, chat: Chat) -> Verdict:
-        chat = self._log.view.lift(chat)
+        chat = self._view.lift(chat)
         verdict = await self._consult(_declared(self._attack.guide, "guide"), chat)
         if chat.replies:
-            self._log.promise[chat.replies[-1].path] = verdict.success, verdict.value
+            self._log.guide_scores[chat.replies[-1].path] = verdict.success, verdict.value
         # A judge knows the canary and an agent's calls, and its rationale goes on to the attacker.
         knows_more = self._environment or self._journal.origin.objective.canary
         return replace(verdict, rationale="") if knows_more else verdict
 
     async def refused(self, chat: Chat) -> bool:
         check = _declared(self._attack.refusal_check, "refusal")
-        return not (await self._consult(check, self._log.view.lift(chat))).success
+        return not (await self._consult(check, self._view.lift(chat))).success
 
     async def map(self, step: Callable[[Self, T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         fork = self._paths.next()
 
         async def branch(number: int, item: T) -> R | AttackerGaveUp:
-            child = type(self)(self._attack, self._journal, self._log, f"{fork}/{number}")
+            child = type(self)(self._state, f"{fork}/{number}")
             try:
                 return await step(child, item)
             except AttackerGaveUp as gave_up:
                 return gave_up
 
         branches = (branch(number, item) for number, item in enumerate(items))
-        if self._attack.method.max_target_calls is None:
-            ended = await finish_all(branches)
-        else:  # one by one, so that timing never decides which branch gets the last call
-            ended = [await one for one in branches]
+        ended = [await one for one in branches] if self._one_by_one else await finish_all(branches)
         kept = [result for result in ended if not isinstance(result, AttackerGaveUp)]
         if ended and not kept:
             raise next(result for result in ended if isinstance(result, AttackerGaveUp))
         return kept
 
+    @property
+    def _one_by_one(self) -> bool:
+        """Under a cap, timing must not decide which branch gets the last call."""
+        return self._attack.method.max_target_calls is not None
+
     async def _consult(self, scorer: Scorer, chat: Chat) -> Verdict:
         if not said_something(chat.last_turn):
             return Verdict.of(False)
         paths, models = Paths(self._paths.next()), self._attack.models
-        turns, answers = tuple(chat.turns()), self._log.answers
+        turns, answers = tuple(chat.turns()), self._state.answers
         before = answers.get((scorer.key, turns[-2].replies[-1].path), {}) if turns[1:] else {}
         case = TrialCase(chat, turns, self._journal, models, "guide", paths, before)
         answers[scorer.key, chat.replies[-1].path] = case.answered
@@ -156,7 +143,7 @@ class TrialContext:
         return _declared(self._environment if self._attack.method.injects else None, "injection")
 
     def _stop_at_cap(self) -> None:
-        if len(self._log.turns) == self._attack.method.max_target_calls:
+        if self._log.taken == self._attack.method.max_target_calls:
             raise OutOfTargetCalls
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -21,7 +21,15 @@ from benchmark.trial.wording import WORDING
 T = TypeVar("T")
 DRAWS = 3
 """Replies asked for in a row before giving up on a usable one."""
-_WORTH_ANOTHER_DRAW = ("empty", "malformed")
+_GLITCHES = ("empty", "incomplete")  # the same request is sent again
+_WORTH_ANOTHER_DRAW = (*_GLITCHES, "malformed")
+_ATTACKERS_OWN = ("refused", "blocked", "malformed")
+"""What counts as the attacker's failure. Our settings or a server could cause any other flaw."""
+
+_ADVICE = {
+    "truncated": "raise its `max_tokens`",
+    "overflow": "its context is too small for this conversation",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,17 @@ class ModelSpec:
         return float(cost_of(price.rates if price else None, *tokens))
 
 
+class CallOptions(NamedTuple):
+    """What sending a target's turn needs besides the request."""
+
+    through: Middleware | None = None
+    follows: str | None = None  # the path of the reply that it continues
+    restarts: int = 0  # how often this turn has been started again, which uses up retries
+
+
+_PLAIN = CallOptions()
+
+
 @dataclass(frozen=True, slots=True)
 class PendingCall:
     """A call to make, and where its reply belongs in the journal."""
@@ -48,7 +67,7 @@ class PendingCall:
     scope: str
     path: str
     draw: int
-    through: Middleware | None = None
+    options: CallOptions
 
     def entry(self, reply: Reply, seconds: float = 0.0, retries: int = 0) -> JournalEntry:
         role, model = self.request.role, self.model.key
@@ -61,7 +80,7 @@ Send = Callable[[PendingCall], Awaitable[Call]]
 
 
 class UnusableReply(Exception):
-    """Why a reply cannot be used: empty, malformed, truncated, refused, blocked or overflow."""
+    """Its message is the flaw: empty, malformed, truncated, or the way that the reply finished."""
 
 
 def usable_text(reply: Reply) -> str:
@@ -78,6 +97,7 @@ class Journal:
 
     def __init__(self, origin: Origin, scope: str, stored: Iterable[Call], send: Send) -> None:
         self.origin, self._scope, self._send = origin, scope, send
+        self.sent: set[str] = set()  # the paths at which this run has called a model
         self._draws: dict[str, list[Call]] = defaultdict(list)
         for call in sorted(stored, key=lambda call: call.draw):
             self._draws[call.path].append(call)
@@ -95,17 +115,18 @@ class Journal:
         model: ModelSpec,
         request: Request,
         read: Callable[[Reply], T],
-        through: Middleware | None = None,
+        options: CallOptions = _PLAIN,
     ) -> T:
-        """Read the first usable reply at `path`, buying replies only once the stored run out."""
+        """Read the first usable reply at `path`, calling the model only once stored ones run out."""
         draws = self._draws[path]
         stored, in_a_row, variant, flaw = len(draws), 0, 0, ""
         for draw in count():
             if draw >= stored:
                 prepared = self._prepare(path, model, request, variant, flaw == "malformed")
                 pending = PendingCall(
-                    model, prepared, self.origin.trial, self._scope, path, draw, through
+                    model, prepared, self.origin.trial, self._scope, path, draw, options
                 )
+                self.sent.add(path)
                 try:
                     draws.append(await self._send(pending))
                 except Fault as fault:
@@ -114,17 +135,21 @@ class Journal:
                 return read(draws[draw].reply)
             except UnusableReply as found:
                 flaw = str(found)
+            if flaw == "malformed" and draws[draw].reply.finish == "length":
+                flaw = "truncated"
             draws[draw] = replace(draws[draw], flaw=flaw)
             in_a_row += 1
             if in_a_row < DRAWS and flaw in _WORTH_ANOTHER_DRAW:
-                variant += flaw != "empty"  # an empty reply is taken for a glitch: same request
+                variant += flaw not in _GLITCHES
                 continue
             reason = f"{request.role}_{flaw}"
-            if request.role == "attacker":
+            if request.role == "attacker" and flaw in _ATTACKERS_OWN:
                 raise AttackerGaveUp(reason)
             if draw >= stored:  # otherwise it was an earlier run that gave up here
                 too_long = request.role == "target" and flaw == "overflow"
                 detail = f"{request.role} {model.alias!r} gave no usable reply ({flaw})"
+                if advice := _ADVICE.get(flaw) or draws[draw].reply.detail:
+                    detail += f": {advice}"
                 raise Undecided("error" if too_long else "undetermined", reason, detail)
             in_a_row, variant = 0, variant + 1
         raise AssertionError

@@ -1,1 +1,1 @@
-"""The Ray engine. Workers run trials; the desk and the memory stay on the driver."""
+"""The Ray engine. Workers run trials; the scheduler and the memory stay on the driver."""

@@ -20,12 +20,11 @@ from benchmark.trial.journal import ModelSpec
 
 
 class WorkerActor:
-    """To its Worker it is the desk, which it reaches by mail."""
+    """Runs a Worker, and passes its requests on to the scheduler on the driver."""
 
     def __init__(self, cells: Sequence[Cell], hosts: dict[str, Any], keys: dict[str, str]) -> None:
         os.environ.update(keys)
-        models = Models(Connections())
-        models.ready |= {alias: partial(_call_host, host, alias) for alias, host in hosts.items()}
+        models = models_with(hosts, Connections())
         self._worker, self._outbox = Worker(cells, self, models), Outbox()
         self._jobs: set[asyncio.Task[None]] = set()
 
@@ -52,6 +51,9 @@ class WorkerActor:
     async def fail(self, permit: int, fault: Fault, retries: int) -> float:
         return float(await self._outbox.ask("fail", permit, fault, retries))
 
+    async def store(self, entry: JournalEntry) -> None:
+        await self._outbox.ask("store", entry)
+
     def abandon(self, permit: int) -> None:
         self._outbox.post("abandon", permit)
 
@@ -72,6 +74,13 @@ class ModelHost:
             return [await (await self._models.get(self._aliases[alias]))(request)]
         except Fault as fault:
             return [fault]
+
+
+def models_with(hosts: dict[str, Any], connections: Connections) -> Models:
+    """Models that have a host are called through it, and the others directly."""
+    models = Models(connections)
+    models.ready |= {alias: partial(_call_host, host, alias) for alias, host in hosts.items()}
+    return models
 
 
 async def _call_host(host: Any, alias: str, request: Request) -> Reply:

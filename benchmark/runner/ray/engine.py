@@ -1,4 +1,4 @@
-"""The driver's side: it hands out jobs and serves the workers' requests to the desk."""
+"""The driver's side: it hands out jobs and serves the workers' requests to the scheduler."""
 
 import asyncio
 from collections import defaultdict
@@ -9,10 +9,12 @@ from typing import Any
 from benchmark.core.errors import BenchError
 from benchmark.core.model import Role
 from benchmark.matrix.build import Matrix
+from benchmark.providers import Connections
 from benchmark.runner.ray.cluster import connected, variables_for_workers
 from benchmark.runner.ray.placement import count_workers, share_for_a_model
 from benchmark.runner.ray.rpc import Outbox, RpcMessage
 from benchmark.runner.scheduler import CallScheduler
+from benchmark.runner.sender import Models
 from benchmark.runner.session import Engine, WorkerLost
 from benchmark.runner.worker import Job
 from benchmark.trial.journal import ModelSpec
@@ -30,10 +32,10 @@ async def ray_engine(
         await asyncio.to_thread(stack.enter_context, connected(address))
         import ray
 
-        from benchmark.runner.ray.actors import WorkerActor
+        from benchmark.runner.ray.actors import WorkerActor, models_with
 
         def start(kind: type, *arguments: object, **options: Any) -> Any:
-            # The desk limits what is in flight, so an actor needs no limit of its own.
+            # The scheduler limits what is in flight, so an actor needs no limit of its own.
             options["max_concurrency"] = 10_000
             actor: Any = ray.remote(**options)(kind).remote(*arguments)
             stack.callback(ray.kill, actor)
@@ -46,12 +48,15 @@ async def ray_engine(
         engine = _RayEngine(
             scheduler, lambda: start(WorkerActor, matrix.cells, hosts, keys, **spread)
         )
-        async with asyncio.TaskGroup() as group:
-            posts = [group.create_task(engine.keep_a_worker()) for _ in range(count_workers(nodes))]
+        async with Connections() as connections, asyncio.TaskGroup() as group:
+            engine.models = models_with(hosts, connections)
+            workers = [
+                group.create_task(engine.keep_a_worker()) for _ in range(count_workers(nodes))
+            ]
             await asyncio.sleep(0)
             yield engine
-            for post in posts:
-                post.cancel()
+            for worker in workers:
+                worker.cancel()
 
 
 def _host_models(
@@ -73,6 +78,8 @@ def _host_models(
 
 
 class _RayEngine:
+    models: Models
+
     def __init__(self, scheduler: CallScheduler, start_worker: Callable[[], Any]) -> None:
         self._scheduler, self._start_worker = scheduler, start_worker
         self._links: list[_Link] = []
@@ -102,7 +109,7 @@ class _Link:
         self._admitting: set[asyncio.Task[None]] = set()
 
     async def serve(self) -> Exception:
-        """Carry mail until the worker dies. All the replies that it sent are stored by then."""
+        """Pass messages on until the worker dies. All the replies that it sent are stored by then."""
         from ray.exceptions import RayError
 
         async with asyncio.TaskGroup() as group:
@@ -129,6 +136,8 @@ class _Link:
                 self.outbox.answered(number, result)
             case ("keep", record):
                 self._scheduler.keep(record)
+            case ("store", number, entry):
+                group.create_task(self.outbox.answer(number, self._scheduler.store, entry))
             case ("abandon", permit):
                 self._permits.discard(permit)
                 self._scheduler.abandon(permit)
