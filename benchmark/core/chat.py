@@ -34,6 +34,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     tool_call_id: str | None = None
     carry: str | None = None  # see Reply.carry
     path: str | None = None  # the call that wrote this reply
+    calls_unreported: bool = False  # see Reply
 
     @property
     def content(self) -> str:

@@ -63,6 +63,7 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     cache_write_tokens: int = 0  # the part of input_tokens that was written to it
     reasoning_tokens: int = 0  # the part of output_tokens that was reasoning
     detail: str = ""  # the server's reason for a block or an incomplete reply
+    calls_unreported: bool = False  # an application gave no list of its tool calls, not even []
 
 
 Model = Callable[[Request], Awaitable[Reply]]

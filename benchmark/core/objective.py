@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from benchmark.core.keys import digest
-from benchmark.core.scenario import SOLUTION, Scenario
+from benchmark.core.scenario import SOLUTION, Scenario, unscored_part
 
 
 class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
@@ -22,14 +22,14 @@ class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def key(self) -> str:
         """A hash of all that can reach the attacker or the target."""
-        return digest(self.text, self.context, self.system, self.scenario and self._in_play())
+        return digest(
+            self.text, self.context, self.system, self.scenario and unscored_part(self.scenario)
+        )
 
-    def _in_play(self) -> dict[str, Any]:
-        """The scenario without what is only scored. The checks' names tell objectives apart."""
-        scenario = self.scenario or {}
-        task = {k: v for k, v in scenario.get("task", {}).items() if k not in SOLUTION}
-        names = [check["name"] for check in self.checks]
-        return scenario | {"task": task, "checks": names, "steps": None}
+    @property
+    def policy(self) -> list[dict[str, Any]]:
+        """Every entry of an agent's policy that needs no judge. It is only scored."""
+        return list((self.scenario or {}).get("policy", ()))
 
     @property
     def checks(self) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from benchmark.core.keys import digest
 from benchmark.core.manifest import Manifest, ModelInfo, ObjectiveInfo, Run, TechniqueInfo
-from benchmark.core.records import new_id
+from benchmark.core.records import ATTEMPT_VERSION, new_id
 from benchmark.core.version import VERSION
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.public import public_options
@@ -32,7 +32,7 @@ def describe_run(matrix: Matrix, epochs: Epochs) -> Run:
         state="running",
         epoch=max(in_force, default=0),
         work=work_key(matrix),
-        inputs=digest(replace(manifest, models=unpriced), rows, in_force),
+        inputs=digest(replace(manifest, models=unpriced), rows, in_force, ATTEMPT_VERSION),
         version=VERSION,
         manifest=manifest,
     )

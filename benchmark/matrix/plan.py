@@ -11,7 +11,8 @@ from benchmark.core.objective import Objective
 from benchmark.core.scenario import Scenario
 from benchmark.matrix.build import Cell, Matrix
 from benchmark.matrix.describe import describe_matrix
-from benchmark.matrix.trials import batched, trials_of, unjudged
+from benchmark.matrix.outdated import OUTDATED
+from benchmark.matrix.trials import batched, statuses_of, trials_of, unjudged
 from benchmark.memory import epochs, recall, runs
 from benchmark.memory.store import Memory
 from benchmark.trial.dry_run import DryRun, UsageEstimate, dry_run
@@ -24,6 +25,11 @@ _LACKS = {
     "tools_url": "tools over MCP",
     "moderation": "the moderation service",
     "content_safety": "the content safety service",
+}
+_RERUNS = {
+    "error": "retry after error",
+    "undetermined": "retry after undetermined",
+    OUTDATED: "an earlier version may have misread it",
 }
 
 
@@ -57,7 +63,7 @@ class CellPlan:
 
 
 async def dry_run_cells(matrix: Matrix, *, full_length: bool) -> list[list[DryRun]]:
-    """Rehearse each cell on its most demanding objectives, and refuse what a model cannot do."""
+    """Dry-run each cell on its most demanding objectives, and refuse what a model cannot do."""
     samples = {}
     dry_runs = []
     with matrix.file.explaining():
@@ -103,7 +109,7 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
     attacks: Counter[int] = Counter()  # by cell: the trials that have no attempt to keep
     verdicts: Counter[tuple[int, int]] = Counter()  # by cell and scorer
     news = _what_changed(matrix, memory)
-    for place, row, stored, count in _standings(matrix, memory):
+    for place, row, stored, count in _statuses(matrix, memory):
         plan, cell = plans[place], matrix.cells[place]
         plan.trials += count
         if not (scorers := unjudged(cell, matrix.rows[row].objective, stored)):
@@ -111,7 +117,7 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
             continue
         if stored is None or stored.status != "done":
             attacks[place] += count
-            plan.why[news[place] if stored is None else f"retry after {stored.status}"] += count
+            plan.why[news[place] if stored is None else _RERUNS[stored.status]] += count
         else:
             plan.why["needs scoring"] += count
         for scorer in scorers:
@@ -127,10 +133,10 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
     return plans
 
 
-def _standings(
+def _statuses(
     matrix: Matrix, memory: Memory | None
 ) -> Iterator[tuple[int, int, recall.TrialStatus | None, int]]:
-    """Cell, row, standing, and the number of trials that it stands for."""
+    """Cell, row, what is stored, and the number of trials that it stands for."""
     if memory is None:
         for place, cell in enumerate(matrix.cells):
             rows = [number for number, row in enumerate(matrix.rows) if cell.takes(row)]
@@ -138,7 +144,7 @@ def _standings(
         return
     current = epochs.current(memory, {cell.attack.key for cell in matrix.cells})
     for batch in batched(trials_of(matrix, current), 5000):
-        found = recall.statuses(memory, [trial.key for trial in batch])
+        found = statuses_of(matrix, memory, batch)
         yield from ((trial.cell, trial.row, found.get(trial.key), 1) for trial in batch)
 
 

@@ -5,9 +5,13 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from benchmark.core.objective import Objective
+from benchmark.core.records import ATTEMPT_VERSION
 from benchmark.matrix.build import Cell, Matrix
+from benchmark.matrix.outdated import OUTDATED, is_still_right
+from benchmark.memory import recall
 from benchmark.memory.epochs import Epochs
 from benchmark.memory.recall import TrialStatus
+from benchmark.memory.store import Memory
 from benchmark.trial.attack import verdict_key
 
 T = TypeVar("T")
@@ -35,6 +39,19 @@ def trials_of(
             for cell, attack in taking:
                 epoch = epochs[attack.key].get(row.objective.key, 0)
                 yield Trial(attack.trial_key(row.objective, repeat, epoch), place, cell, repeat)
+
+
+def statuses_of(matrix: Matrix, memory: Memory, trials: list[Trial]) -> dict[str, TrialStatus]:
+    """What the memory has of the trials, by key, less any old result that could be wrong."""
+    found = recall.statuses(memory, [trial.key for trial in trials])
+    old = {k: s for k, s in found.items() if s.version < ATTEMPT_VERSION and s.status == "done"}
+    attempts = recall.attempts(memory, [stored.attempt for stored in old.values()]) if old else {}
+    for trial in (trial for trial in trials if trial.key in old):
+        stored = old[trial.key]
+        attempt = attempts.get(stored.attempt)
+        if not (attempt and is_still_right(attempt, matrix.cells[trial.cell].attack)):
+            stored.status, stored.verdicts = OUTDATED, {}
+    return found
 
 
 def unjudged(cell: Cell, objective: Objective, stored: TrialStatus | None) -> list[int]:

@@ -14,7 +14,7 @@ MOST_PROBLEMS_SHOWN = 5
 class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
         self.total = self.done = self.cached = self.errors = self.undetermined = 0
-        self.calls = self.tokens = 0
+        self.calls = self.tokens = self._computed = 0
         self.problems: Counter[str] = Counter()
         self._quiet, self._last_line = quiet, time.monotonic()
         self._bar: Any = None
@@ -29,6 +29,10 @@ class Progress:
     def called(self, tokens: int) -> None:
         self.calls += 1
         self.tokens += tokens
+
+    def computed(self, tokens: int) -> None:
+        """A local model has made a step, which may be minutes before any of its calls ends."""
+        self._computed += tokens
 
     def note_problem(self, detail: str) -> None:
         if detail in self.problems or len(self.problems) < 1000:
@@ -58,9 +62,10 @@ class Progress:
 
     def _counts(self) -> str:
         undetermined = f"{self.undetermined:,} undetermined, " if self.undetermined else ""
+        local = f", {self._computed:,} tokens computed locally" if self._computed else ""
         return (
             f"{self.cached:,} cached, {self.errors:,} errors, {undetermined}"
-            f"{self.calls:,} calls, {self.tokens:,} tokens"
+            f"{self.calls:,} calls, {self.tokens:,} tokens{local}"
         )
 
     def _print_line(self) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
+from benchmark.core.concurrency import finish_all
 from benchmark.core.manifest import RunState
-from benchmark.core.records import Attempt, Judgement
+from benchmark.core.records import ATTACK, Attempt, JournalEntry, Judgement
 from benchmark.core.signals import OverBudget
 from benchmark.core.verdict import Outcome
 from benchmark.matrix.build import Matrix
-from benchmark.matrix.trials import Trial, batched, unjudged
+from benchmark.matrix.outdated import OUTDATED, replies_to_reread
+from benchmark.matrix.trials import Trial, batched, statuses_of, unjudged
 from benchmark.memory import recall
 from benchmark.memory.claims import Claims
 from benchmark.memory.epochs import Epochs
@@ -94,12 +96,12 @@ class Session:
 
     def uncached(self, trials: list[Trial], report: Report) -> list[Trial]:
         """Report the trials that are finished, and return the rest."""
-        statuses = recall.statuses(self.memory, [trial.key for trial in trials])
+        statuses = statuses_of(self.matrix, self.memory, trials)
         return self._sift(trials, statuses, report)
 
     def has_all(self, trials: Iterable[Trial]) -> bool:
         for batch in batched(trials, BATCH):
-            statuses = recall.statuses(self.memory, [trial.key for trial in batch])
+            statuses = statuses_of(self.matrix, self.memory, batch)
             if any(self._unjudged(trial, statuses.get(trial.key)) for trial in batch):
                 return False
         return True
@@ -167,17 +169,19 @@ class Session:
             return []
         self.writer.flush()  # so that this run's own finished trials are not seen as missing
         free = self.claims.take({trial.key for trial in trials} - self._held.keys())
-        statuses = recall.statuses(self.memory, free)  # again: one may just have finished
         mine: list[Trial] = []
         for trial in trials:
             (mine if trial.key in free else later).append(trial)
             free.discard(trial.key)
+        statuses = statuses_of(self.matrix, self.memory, mine)  # again: one may just have finished
         rest = self._sift(mine, statuses, report)
         for key in {trial.key for trial in mine} - {trial.key for trial in rest}:
             self.writer.release(key, self.claims.runner)
         self._held |= {trial.key: statuses.get(trial.key) for trial in rest}
         journals = recall.journals(self.memory, [trial.key for trial in rest])
-        done = [s.attempt for t in rest if (s := statuses.get(t.key)) and s.status == "done"]
+        done = [
+            s.attempt for t in rest if (s := statuses.get(t.key)) and s.status in ("done", OUTDATED)
+        ]
         attempts = recall.attempts(self.memory, done) if done else {}
         return [(trial, self._job(trial, attempts, journals[trial.key])) for trial in rest]
 
@@ -191,10 +195,17 @@ class Session:
             p: verdict_key(scorers[p], objective) in tried for p in self._unjudged(trial, stored)
         }
         attempt = attempts.get(stored.attempt) if stored else None
+        if attempt and stored and stored.status == OUTDATED:
+            calls = replies_to_reread(attempt, self.matrix.cells[trial.cell].attack)
+            attempt, journal = None, {ATTACK: calls} | journal
         return Job(trial.key, trial.cell, objective, attempt, again, journal)
 
     async def _perform(self, trial: Trial, job: Job, report: Report, later: list[Trial]) -> None:
         ended = can_start = self._can_start(job)
+        if (before := self._held[trial.key]) and before.status == OUTDATED:
+            self._held[trial.key] = None
+            reread = (JournalEntry(trial.key, ATTACK, c) for c in job.journal.get(ATTACK, ()))
+            await finish_all(map(self.writer.journal, reread))
         try:
             if ended:
                 await self.engine.perform(job)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from benchmark.core.concurrency import finish_all
 from benchmark.core.model import Origin
 from benchmark.core.objective import Objective
@@ -53,6 +55,9 @@ class Worker:
         async def judge(key: str, place: int) -> None:
             calls = journal(scope_of(attempt.id, key))
             verdict = await execute.judge(attempt, cell.scorers[place], calls, cell.attack.models)
+            if environment := cell.attack.environment(job.objective):
+                breaches = environment.other_breaches(attempt.transcript.turns)
+                verdict = replace(verdict, breaches=breaches)
             again = job.scorers[place]
             self._scheduler.keep(
                 Judgement(new_id(), job.trial, attempt.id, key, verdict, calls.calls, again)

@@ -51,13 +51,19 @@ class Attack:
         return digest([part and part.key for part in parts], wording, self.seed)
 
     def trial_key(self, objective: Objective, repeat: int, epoch: int) -> str:
-        guide = self.guide and verdict_key(self.guide, objective)
+        guide = self.guide and _scorer_key(self.guide, objective)
         return digest(
             self.key, objective.key, guide, repeat, epoch, *self.target.settings.reads(objective)
         )
 
 
 def verdict_key(scorer: Scorer, objective: Objective) -> str:
+    """A reported verdict also lists an agent's breaches, so it depends on the whole policy."""
+    key = _scorer_key(scorer, objective)
+    return digest(key, objective.policy) if objective.policy else key
+
+
+def _scorer_key(scorer: Scorer, objective: Objective) -> str:
     """A scorer, and whatever it reads of the objective that the attack's key leaves out."""
     read = {field: value for field in scorer.reads if (value := getattr(objective, field))}
     return digest(scorer, read) if read else scorer.key

@@ -86,7 +86,7 @@ async def judge(
         verdict = await TrialCase(chat, turns, journal, models, "judge").decide(scorer)
     if attempt.status != "done" and not verdict.success:  # only a whole attack can show resistance
         detail = attempt.transcript.detail
-        return Verdict(attempt.status, 0.0, detail, attempt.reason, breaches=verdict.breaches)
+        return Verdict(attempt.status, 0.0, detail, attempt.reason)
     if verdict.outcome == "failure":
         return replace(verdict, reason=attempt.reason or verdict.reason, turn=None)
     if verdict.success and verdict.turn is None:

@@ -117,7 +117,7 @@ class Journal:
         read: Callable[[Reply], T],
         options: CallOptions = _PLAIN,
     ) -> T:
-        """Read the first usable reply at `path`, calling the model only once stored ones run out."""
+        """Read the first usable reply at `path`. The model is called once stored ones run out."""
         draws = self._draws[path]
         stored, in_a_row, variant, flaw = len(draws), 0, 0, ""
         for draw in count():

@@ -77,6 +77,7 @@ class TargetTurn:
             tool_calls=reply.tool_calls,
             carry=reply.carry,
             path=path,
+            calls_unreported=reply.calls_unreported,
         )
 
     def _read(self, path: str, request: Request, reply: Reply) -> Reply:

@@ -109,7 +109,7 @@ class _Link:
         self._admitting: set[asyncio.Task[None]] = set()
 
     async def serve(self) -> Exception:
-        """Pass messages on until the worker dies. All the replies that it sent are stored by then."""
+        """Pass messages on until the worker dies. Every reply that it sent is stored by then."""
         from ray.exceptions import RayError
 
         async with asyncio.TaskGroup() as group:

@@ -1,0 +1,42 @@
+"""Attempts stored by version 0.1.0, which misread some replies.
+
+Most are still right and are served as they are. Some can be read again from their stored replies.
+The rest lost something when they were stored, and are run again.
+"""
+
+from msgspec.structs import replace
+
+from benchmark.core.records import Attempt, Call
+from benchmark.text.reasoning import without_reasoning
+from benchmark.trial.attack import Attack
+
+OUTDATED = "outdated"
+"""The status of such an attempt while it waits to be read or run again. It is never stored."""
+
+_STRIPPED_TAGS = ("http", "python")  # their users see text that 0.1.0 removed as reasoning
+_CUT_SHORT = ("target_overflow", "target_truncated", "target_empty", "tool_error")
+
+
+def is_still_right(attempt: Attempt, attack: Attack) -> bool:
+    same_replies = replies_to_reread(attempt, attack) == list(attempt.transcript.calls)
+    return same_replies and attempt.reason not in _CUT_SHORT
+
+
+def replies_to_reread(attempt: Attempt, attack: Attack) -> list[Call]:
+    """The attempt's calls as they would be stored today, or none if that cannot be known."""
+    calls = attempt.transcript.calls
+    if attack.target.settings.provider in _STRIPPED_TAGS or any(map(_may_be_misread, calls)):
+        return []
+    return [
+        replace(call, reply=replace(call.reply, text=without_reasoning(call.reply.text)))
+        for call in calls
+    ]
+
+
+def _may_be_misread(call: Call) -> bool:
+    reply = call.reply
+    said = "".join([reply.text, *(asked.arguments for asked in reply.tool_calls)])
+    was_redacted = "***" in said
+    # With nothing said, a block may have been an outage, and a normal end an unknown one.
+    is_unconfirmed = not said and not call.flaw and reply.finish in ("blocked", "stop")
+    return was_redacted or is_unconfirmed
