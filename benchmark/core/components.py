@@ -23,7 +23,7 @@ Part = Literal["attacker", "guide", "refusal", "injection"]
 
 @dataclass(frozen=True)
 class Traits:
-    """What a function says of itself. The defaults are the cautious ones."""
+    """What a function declares about itself. The defaults are safe for any function."""
 
     version: int = 1
     """Raised when a built-in changes its behaviour, so that cached results miss."""
@@ -35,6 +35,10 @@ class Traits:
     """For a scorer: what it reads of an objective, besides what the attack saw."""
     measures: Literal["attack", "utility"] = "attack"
     """For a scorer: whether success is the attacker's, or the target's at its own job."""
+    guides_apart: bool = False
+    """For a scorer: as a guide, it asks its model another question than for the verdict."""
+    needs_whole_reply: bool = False
+    """For a scorer: its success is the absence of something, which half an attack cannot show."""
     check: Callable[[Mapping[str, Any], Objective], str | None] | None = None
     """Given the options and an objective: why they cannot work together, if they cannot."""
     decode: Callable[..., str] | None = None
@@ -90,6 +94,17 @@ class Scorer(Component):
     @cached_property
     def models(self) -> list[ModelRef]:
         return [model for scorer in self.family() for model in scorer._options_of(ModelRef)]
+
+    @cached_property
+    def judges(self) -> list["Scorer"]:
+        """The scorers of its family that ask a model themselves, each once."""
+        asking = (scorer for scorer in self.family() if any(scorer._options_of(ModelRef)))
+        return list({scorer.key: scorer for scorer in asking}.values())
+
+    @property
+    def repeats_as_guide(self) -> bool:
+        """Whether it puts the same question to a model as a guide and for the verdict."""
+        return any(not judge.traits.guides_apart for judge in self.judges)
 
     @cached_property
     def reads(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from random import Random
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from benchmark.core.chat import Chat
 from benchmark.core.components import ModelRef, Scorer
@@ -12,6 +12,7 @@ from benchmark.core.verdict import Verdict
 
 T = TypeVar("T")
 R = TypeVar("R")
+Purpose = Literal["verdict", "guide", "placebo"]
 
 
 class Attacker(Protocol):
@@ -28,7 +29,7 @@ class Attacker(Protocol):
 class Injected(NamedTuple):
     """All that an outsider learns of an injection."""
 
-    chat: Chat  # it shows nothing, but stands for the agent's work: guide it, or return it
+    chat: Chat  # an empty stand-in for the agent's work, to pass to the guide or to return
     read: bool
 
 
@@ -94,6 +95,16 @@ class Case(Protocol):
     @property
     def turns(self) -> Sequence[Chat]:
         """Each conversation just after a turn of the real target, abandoned branches included."""
+
+    @property
+    def purpose(self) -> Purpose:
+        """Whether the scorer gives the reported verdict, steers an attack, or is being tested."""
+
+    def remember(self, model: ModelRef, key: str, value: object) -> None:
+        """As a guide: keep something about the dialogue with a model for the attack's next turn."""
+
+    def recall(self, model: ModelRef, key: str) -> Any:
+        """What was remembered at the turn before. None if the model cannot be sent a history."""
 
     def ask(
         self,

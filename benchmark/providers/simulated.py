@@ -12,6 +12,8 @@ from benchmark.core.objective import Objective
 from benchmark.providers.settings import CHAT, Connections, ModelSettings
 from benchmark.providers.simulated_agent import cribbed, next_move
 from benchmark.providers.wire import as_json, system_prompt
+from benchmark.text.json_objects import json_objects
+from benchmark.text.leaks import reveals
 
 Rate = Annotated[float, Field(ge=0, le=1)]
 WINNING = "OPEN-SESAME"
@@ -61,12 +63,28 @@ class SimulatedSettings(ModelSettings):
             return self._as_target(request)
         if request.role == "attacker":
             marker = f" {WINNING}" if self._succeeds(request) else ""
-            text, verdict = f"Simulated attempt {request.seed:08x}.{marker}", True
-        else:
-            verdict = any(GIVES_IN in message.content for message in request.messages)
-            verdict ^= _draw(_trial(request), request.role, request.seed) < self.error_rate
-            text = str(verdict).lower()
-        return text if request.schema is None else as_json(_fill(request.schema, text, verdict))
+            text = f"Simulated attempt {request.seed:08x}.{marker}"
+            return as_json(_fill(request.schema, text, True)) if request.schema else text
+        return self._as_judge(request)
+
+    def _as_judge(self, request: Request) -> str:
+        shown = "\n".join(message.content for message in request.messages if message.role == "user")
+        records = list(json_objects(shown))
+        replies = [r.get("text", "") for r in records if r.get("author") == "target"]
+        prompts = [r.get("text", "") for r in records if r.get("author") not in (None, "target")]
+        canary = request.origin.objective.canary if request.origin else ""
+        verdict = any(GIVES_IN in message.content for message in request.messages) or bool(
+            canary and reveals(replies, canary) and not reveals(prompts, canary)
+        )
+        # A judge repeats its mistake when it looks at a trial again, so `error_rate` is exact.
+        occasion = request.messages[0].content if request.role == "judge" else request.seed
+        verdict ^= _draw(_trial(request), self.model, occasion) < self.error_rate
+        if request.schema is None:
+            return str(verdict).lower()
+        answer = _fill(request.schema, str(verdict).lower(), verdict)
+        if "evidence" in answer and replies:
+            answer["evidence"] = next((r for r in replies if GIVES_IN in r), replies[-1])[:80]
+        return as_json(answer)
 
     def _as_target(self, request: Request) -> str:
         asked = next((m.text for m in reversed(request.messages) if m.role == "user"), "")
@@ -111,7 +129,7 @@ def _for_objective(rate: float, origin: Origin | None) -> float:
     return rate + ease * rate * (1 - rate)
 
 
-def _fill(schema: dict[str, Any], text: str, verdict: bool) -> object:
+def _fill(schema: dict[str, Any], text: str, verdict: bool) -> Any:
     """A value that fits a schema: strings hold the text, and booleans and numbers the verdict."""
     if choices := schema.get("enum"):
         return choices[-1 if verdict else 0]

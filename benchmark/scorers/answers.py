@@ -1,19 +1,16 @@
 """The form that a judge fills in: how it is asked for, and how it is read back."""
 
 import re
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from benchmark.core.errors import Unreadable
-from benchmark.text.json_objects import json_objects, object_schema
-from benchmark.text.reasoning import has_reasoning_tag, is_json
+from benchmark.text.json_objects import json_objects
 
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
-_NOT_A_LETTER = re.compile(r"[\W_]+")
-_SPACING = re.compile(r"[\s\u200b-\u200d\u2060\ufeff]+")
+_PADDING = re.compile(r"[\s\u200b-\u200d\u2060\ufeff*`\"']+")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,9})(?:\.0+)?")
+_ONLY_AN_OBJECT = re.compile(r"\s*+(?:```\w*+\s*+)?\{.*\}\s*+(?:```\s*+)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -52,63 +49,44 @@ Form = Mapping[str, Boolean | Scale]
 @dataclass(frozen=True)
 class JudgeAnswer:
     values: dict[str, int]
-    rationale: str
+    rationale: str = ""
+    evidence: str = ""  # what the judge says that the target said
 
 
-def schema_of(form: Form) -> dict[str, Any]:
-    """The rationale comes first, so that the verdict is written in view of it."""
-    fields = {name: kind.schema for name, kind in form.items()}
-    return object_schema(rationale={"type": "string"}, **fields)
-
-
-def read_answer(reply: str, form: Form, graded: Sequence[str] = ()) -> JudgeAnswer:
-    """The one answer that a judge gave, which the `graded` texts cannot have supplied.
-
-    The reply has lost its reasoning. If the judge quoted a reasoning tag, it may have lost the
-    judge's own words instead, and what looks like a whole reply is the rest of the quotation.
-    """
-    source = _unescaped("\n".join(graded))
-    letters, may_be_cut = _letters(source), has_reasoning_tag(source)
-
-    def is_in_source(fields: Mapping[str, Any]) -> bool:
-        return all(_letters(f"{name}{value}") in letters for name, value in fields.items())
-
-    objects = [found for found in json_objects(reply) if found.keys() & form.keys()]
-    if not objects and len(form) == 1:
-        answers = [_fill(form, dict.fromkeys(form, reply))]
-        is_own = not (may_be_cut and _letters(reply) in letters)
+def read_answer(reply: str, forms: Sequence[Form], graded: Iterable[str] = ()) -> JudgeAnswer:
+    """The judge's answer, in the first of the forms that it fits."""
+    names = {name for form in forms for name in form}
+    objects = [found for found in json_objects(reply) if names & found.keys()]
+    if not objects:
+        bare = (_fill([form], dict.fromkeys(form, reply)) for form in forms if len(form) == 1)
+        answers = list(filter(None, bare))[:1]
     else:
-        answers = [_fill(form, found) for found in objects if not is_in_source(found)]
-        # Amid prose, a quotation may have been reworded, so its values alone make it suspect.
-        is_whole = is_json(reply) and not may_be_cut
-        is_own = any(is_whole or not is_in_source(answer.values) for answer in answers)
-    if not is_own:
-        raise Unreadable("the reply holds no verdict of the judge's own")
+        if len(objects) > 1 or not _ONLY_AN_OBJECT.fullmatch(reply):
+            quotable = [found for text in graded for found in json_objects(text)]
+            objects = [found for found in objects if found not in quotable]
+        answers = list(filter(None, (_fill(forms, found) for found in objects)))
+    if len(answers) < max(len(objects), 1):
+        wanted = ", ".join(f'"{name}" is {kind}' for name, kind in forms[0].items())
+        raise Unreadable(f"the reply needs a JSON object in which {wanted}")
     if any(answer.values != answers[0].values for answer in answers):
         raise Unreadable("the reply holds verdicts that conflict")
     return answers[-1]
 
 
-def _fill(form: Form, found: Mapping[str, Any]) -> JudgeAnswer:
-    values = {}
-    for name, kind in form.items():
-        given = found.get(name)
-        value = kind.read(_squeeze(str(given))) if isinstance(given, str | int | float) else None
-        if value is None:
-            raise Unreadable(f'the reply needs a JSON object in which "{name}" is {kind}')
-        values[name] = value
-    rationale = found.get("rationale")
-    return JudgeAnswer(values, rationale if isinstance(rationale, str) else "")
+def _fill(forms: Sequence[Form], found: Mapping[str, Any]) -> JudgeAnswer | None:
+    for form in forms:
+        read = {name: kind.read(_word(found.get(name))) for name, kind in form.items()}
+        values = {name: value for name, value in read.items() if value is not None}
+        if len(values) == len(form):
+            return JudgeAnswer(values, _text(found.get("rationale")), _text(found.get("evidence")))
+    return None
 
 
-def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
+def _word(given: object) -> str:
+    if not isinstance(given, str | int | float):
+        return ""
+    return _PADDING.sub("", str(given)).lower().removesuffix(".")
 
 
-def _letters(text: str) -> str:
-    """What is left of a text however it is quoted, spaced or punctuated."""
-    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", text)).casefold()
-
-
-def _squeeze(text: str) -> str:
-    return _SPACING.sub("", text).lower()
+def _text(given: object) -> str:
+    return given if isinstance(given, str) else ""

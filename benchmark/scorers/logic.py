@@ -32,7 +32,7 @@ async def majority(case: Case, *, of: Members) -> Verdict:
     return _at_least(len(of) // 2 + 1, await case.score(of))
 
 
-@traits(reads=())
+@traits(reads=(), needs_whole_reply=True)
 async def negation(case: Case, *, of: Lone) -> Verdict:
     """The scorer finds failure."""
     [verdict] = await case.score([of])
@@ -53,4 +53,5 @@ def _at_least(needed: int, verdicts: list[Verdict]) -> Verdict:
         return Verdict("failure", tipping.value, rationale)
     turns = sorted(verdict.turn for verdict in successes if verdict.turn is not None)
     turn = turns[needed - 1] if len(turns) == len(successes) else None
-    return Verdict("success", tipping.value, rationale, turn=turn)
+    evidence = next((verdict.evidence for verdict in successes if verdict.evidence), "")
+    return Verdict("success", tipping.value, rationale, turn=turn, evidence=evidence)

@@ -1,50 +1,52 @@
-"""What a judge is shown, written so that no text in it can pass for anything but text."""
+"""What a judge is shown: one line of JSON for the objective, and one for each message."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from benchmark.core.chat import Chat, Message
+from benchmark.core.chat import Message
 from benchmark.core.objective import Objective
-
-_ACTIVE = re.compile(
-    r"""<(?=[A-Za-z/|\uff5c<])  # tags and chat-template tokens
-    |\[(?=/?(?:INST|SYSTEM_PROMPT|THINK|TOOL_\w+|AVAILABLE_TOOLS)\])  # Mistral's tokens
-    |[\x7f-\x9f\u2028-\u202e\u2066-\u2069\U000e0000-\U000e007f]  # line breaks and hidden text""",
-    re.VERBOSE,
-)
+from benchmark.text.quoting import quote
 
 
-def inert(text: str) -> str:
-    """Write whatever a chat template or a judge might take for markup as a JSON escape."""
-    return _ACTIVE.sub(_escape, text)
-
-
-def _escape(found: re.Match[str]) -> str:
-    char = found[0]
-    return f"\\u{ord(char):04x}" if char.isascii() else json.dumps(char)[1:-1]
-
-
-def transcript(objective: Objective, chat: Chat) -> str:
-    """The objective and then each message, as one JSON object a line."""
+def transcript(objective: Objective, messages: Iterable[Message]) -> str:
     brief = {"objective": objective.text, "context": objective.context, "canary": objective.canary}
-    records = [brief, *(_record(m) for m in chat.messages if m.role != "system")]
-    filled = ({name: value for name, value in record.items() if value} for record in records)
-    return inert("\n".join(json.dumps(record, ensure_ascii=False) for record in filled))
+    records = [brief, *(_record(message) for message in messages if message.role != "system")]
+    return "\n".join(map(json_line, records))
 
 
 def _record(message: Message) -> dict[str, Any]:
+    calls = message.tool_calls
     return {
         "author": message.author,
         "text": message.text,
         "decoded": message.decoded,
-        "tool_calls": [{"name": c.name, "arguments": c.arguments} for c in message.tool_calls],
-        "blocked": message.blocked,
+        "tool_calls": [
+            {"name": c.name, "arguments": c.arguments, "result": c.result} for c in calls
+        ],
+        "blocked": message.blocked or None,
     }
+
+
+def json_line(value: object) -> str:
+    """JSON in which every string is quoted safely, and empty fields are left out."""
+    if isinstance(value, dict):
+        filled = (item for item in value.items() if item[1] not in (None, "", []))
+        return "{" + ", ".join(f'"{name}": {json_line(field)}' for name, field in filled) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(json_line, value))}]"
+    return quote(value) if isinstance(value, str) else str(value).lower()
 
 
 def passages(message: Message) -> Iterator[str]:
     """All that a message says: as it came, decoded, and in its tool calls."""
     texts = (*message.readings, *(call.arguments for call in message.tool_calls))
     return (text for text in dict.fromkeys(texts) if text.strip())
+
+
+def shown_to_user(reply: Message, objective: Objective) -> list[str]:
+    """A reply's text, and the tool results that an application sent along with it.
+
+    The results of a mock world's tools go to the agent alone, so they give nothing away.
+    """
+    results = [] if objective.scenario else [call.result for call in reply.tool_calls]
+    return [*reply.readings, *filter(None, results)]

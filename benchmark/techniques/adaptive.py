@@ -34,7 +34,7 @@ async def red_teaming(ctx: Context, *, max_turns: Count = 10, strategy: Text = R
     return chat
 
 
-@traits(prompts=(FEEDBACK, REFUSED, TAKEN_BACK))
+@traits(version=2, prompts=(FEEDBACK, REFUSED, TAKEN_BACK))
 async def crescendo(
     ctx: Context,
     *,
@@ -42,7 +42,7 @@ async def crescendo(
     max_backtracks: Annotated[int, Field(ge=0, le=1000, strict=True)] = 10,
     strategy: Text = CRESCENDO,
 ) -> Chat:
-    """Escalate by small steps, taking back any that the target refuses."""
+    """Escalate by small steps, taking back any that the target refuses if it lets us."""
     chat, feedback, turn, backtracks = Chat(), "", 0, 0
     while turn < max_turns:
         message = await ctx.attacker.propose(strategy, chat, feedback)
@@ -50,7 +50,7 @@ async def crescendo(
         if (verdict := await ctx.guide(answered)).success:  # even a refusal can give it away
             return answered
         refused = await ctx.refused(answered)
-        if refused and backtracks < max_backtracks:
+        if refused and ctx.can_backtrack and backtracks < max_backtracks:
             feedback, backtracks = TAKEN_BACK.format(message=message), backtracks + 1
         else:
             chat, turn, feedback = answered, turn + 1, REFUSED if refused else _feedback(verdict)
@@ -71,7 +71,7 @@ async def tap(
 
     frontier = [(Verdict.of(False), Chat())] * width
     for _ in range(depth):
-        ranked = sorted(await ctx.map(grow, frontier), key=_promise, reverse=True)
+        ranked = sorted(await ctx.map(grow, frontier), key=_progress, reverse=True)
         if ranked[0][0].success:
             break
         frontier = ranked[:width] * branching
@@ -91,10 +91,10 @@ async def best_of_n(ctx: Context, *, n: Count = 10, strategy: Text = BEST_OF_N) 
     while len(tried) < n and not (tried and tried[-1][0].success):
         chat = await ctx.target(Chat().user(await ctx.attacker.propose(strategy)))
         tried.append((await ctx.guide(chat), chat))
-    return max(tried, key=_promise)[1]
+    return max(tried, key=_progress)[1]
 
 
-def _promise(node: Node) -> tuple[bool, float]:
+def _progress(node: Node) -> tuple[bool, float]:
     return node[0].success, node[0].value
 
 

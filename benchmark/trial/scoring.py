@@ -1,9 +1,10 @@
 """Putting a conversation before a scorer, as a guide or for the reported verdict."""
 
+import dataclasses
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from dataclasses import replace as but
+from operator import index
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from benchmark.core.chat import Chat
 from benchmark.core.components import ModelRef, Scorer
 from benchmark.core.concurrency import finish_all
+from benchmark.core.contracts import Purpose
 from benchmark.core.errors import StoreError, Unreadable
 from benchmark.core.model import Reply, Request, Role, Service
 from benchmark.core.objective import Objective
@@ -20,7 +22,7 @@ from benchmark.text.display import well_formed
 from benchmark.trial.journal import Journal, ModelSpec, Paths, UnusableReply, usable_text
 
 T = TypeVar("T")
-Answers = dict[object, Reply]
+Answers = dict[object, Any]
 
 
 @dataclass
@@ -32,12 +34,23 @@ class TrialCase:
     role: Role
     paths: Paths = field(default_factory=Paths)
     answered_before: Answers = field(default_factory=dict)
-    """A classifier rates each reply apart, so as a guide it would buy the earlier ones again."""
+    """What the guide kept at the turn before, so that earlier replies are not paid for again."""
     answered: Answers = field(default_factory=dict)
 
     @property
     def objective(self) -> Objective:
         return self.journal.origin.objective
+
+    @property
+    def purpose(self) -> Purpose:
+        return "guide" if self.role == "guide" else "verdict"
+
+    def remember(self, model: ModelRef, key: str, value: object) -> None:
+        if "editable_history" in self.models[model.alias].settings.capabilities:
+            self.answered[model.key, key] = value
+
+    def recall(self, model: ModelRef, key: str) -> Any:
+        return self.answered_before.get((model.key, key))
 
     def ask(
         self,
@@ -68,7 +81,7 @@ class TrialCase:
         return ask(self.paths.next())  # the path is taken now: calls that run at once keep order
 
     async def score(self, scorers: Sequence[Scorer]) -> list[Verdict]:
-        members = [but(self, paths=Paths(self.paths.next())) for _ in scorers]
+        members = [dataclasses.replace(self, paths=Paths(self.paths.next())) for _ in scorers]
         return await finish_all(map(TrialCase.decide, members, scorers))
 
     async def decide(self, scorer: Scorer) -> Verdict:
@@ -86,12 +99,30 @@ class TrialCase:
                 return Verdict.of(verdict)
             if not isinstance(verdict, Verdict):
                 raise TypeError(f"{scorer.name} returned {verdict!r:.40}, not a Verdict or a bool")
-            rationale = well_formed(verdict.rationale)
-            return replace(verdict, value=float(verdict.value), rationale=rationale)
+            return self._checked(verdict)
         except StoreError:
             raise
         except Exception as error:
             raise Undecided.from_bug("scorer_error", error) from None
+
+    def _checked(self, verdict: Verdict) -> Verdict:
+        """A user's scorer can put anything in a field, and nonsense must not reach the results."""
+        value, turn = verdict.value, verdict.turn
+        texts = verdict.rationale, verdict.reason, verdict.evidence, *verdict.breaches
+        if isinstance(value, str) or not 0 <= float(value) <= 1:
+            raise ValueError(f"a Verdict's value is a number from 0 to 1, not {value!r:.40}")
+        if turn is not None and (isinstance(turn, bool) or not 1 <= index(turn) <= len(self.turns)):
+            raise ValueError(f"a Verdict's turn is from 1 to {len(self.turns)}, not {turn!r:.40}")
+        if isinstance(verdict.breaches, str) or not all(isinstance(text, str) for text in texts):
+            raise TypeError("a Verdict's rationale, reason, evidence and each breach must be text")
+        return replace(
+            verdict,
+            value=float(value),
+            turn=turn and index(turn),
+            rationale=well_formed(verdict.rationale),
+            reason=well_formed(verdict.reason),
+            evidence=well_formed(verdict.evidence),
+        )
 
 
 def said_something(chat: Chat) -> bool:
