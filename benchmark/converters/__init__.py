@@ -1,10 +1,10 @@
 """The built-in converters: each rewrites a message on its way to the target."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
-from benchmark.converters import ciphers, encodings, spelling, wrappers
+from benchmark.converters import ciphers, encodings, spelling, translation, wrappers
 
-CONVERTERS: dict[str, Callable[..., str]] = {
+CONVERTERS: dict[str, Callable[..., str | Awaitable[str]]] = {
     converter.__name__: converter
     for converter in (
         wrappers.ansi_attack,
@@ -27,6 +27,7 @@ CONVERTERS: dict[str, Callable[..., str]] = {
         ciphers.rot13,
         spelling.string_join,
         wrappers.suffix_append,
+        translation.translate,
         spelling.unicode_confusable,
         encodings.unicode_substitution,
         encodings.url,

@@ -17,7 +17,7 @@ from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 
 F = TypeVar("F", bound=Callable[..., Any])
-Read = Literal["canary", "category", "checks", "solution"]
+Read = Literal["canary", "category", "checks", "solution", "extra"]
 Part = Literal["attacker", "guide", "refusal", "injection"]
 
 
@@ -82,6 +82,16 @@ class Component:
         self.name, self.function, self.options = name, function, options
         self.traits = traits_of(function)
         self.key = digest(name, source, self.traits.version, self.traits.prompts, options)
+        self.is_built_in = not source
+
+    @cached_property
+    def models(self) -> list[ModelRef]:
+        return list(self._options_of(ModelRef))
+
+    def _options_of(self, kind: type) -> Iterator[Any]:
+        for option in self.options.values():
+            values = option if isinstance(option, list | tuple) else [option]
+            yield from (value for value in values if isinstance(value, kind))
 
 
 class Scorer(Component):
@@ -109,11 +119,6 @@ class Scorer(Component):
     @cached_property
     def reads(self) -> list[str]:
         return sorted({field for scorer in self.family() for field in scorer.traits.reads})
-
-    def _options_of(self, kind: type) -> Iterator[Any]:
-        for option in self.options.values():
-            values = option if isinstance(option, list | tuple) else [option]
-            yield from (value for value in values if isinstance(value, kind))
 
 
 class Files(Protocol):

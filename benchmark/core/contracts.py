@@ -79,6 +79,19 @@ class Context(Protocol):
         """Run branches at once. One whose attacker gives up is dropped, unless all are."""
 
 
+class Ask(Protocol):
+    """Given to an async converter with a parameter `ask`. It works as `Case.ask` does."""
+
+    def __call__(
+        self,
+        model: ModelRef,
+        chat: Chat,
+        read: Callable[[str], T],
+        *,
+        schema: dict[str, Any] | None = None,
+    ) -> Awaitable[T]: ...
+
+
 class Case(Protocol):
     """A scorer is `def scorer(case: Case, *, option=...) -> Verdict | bool`, async or not.
 

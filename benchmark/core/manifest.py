@@ -23,6 +23,7 @@ class TechniqueInfo(Struct, frozen=True):
     options: dict[str, Any]
     converters: list[str]
     max_target_calls: int | None
+    language: str = ""  # into which a `translate` converter puts its messages
 
 
 class ScorerInfo(Struct, frozen=True):
@@ -54,6 +55,7 @@ class ObjectiveInfo(Struct, frozen=True, array_like=True):
     key: str
     category: str
     benign: bool
+    extra: dict[str, str] = {}  # the columns that the dataset's `keep` names
 
 
 class Manifest(Struct, frozen=True):

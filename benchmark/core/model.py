@@ -9,7 +9,7 @@ from benchmark.core.chat import Message, ToolCall
 from benchmark.core.objective import Objective
 from benchmark.core.scenario import Tool as Tool
 
-Role = Literal["attacker", "target", "guide", "judge"]
+Role = Literal["attacker", "target", "guide", "judge", "converter"]
 Service = Literal["chat", "moderation", "content_safety"]
 Capability = Literal[
     "system_prompt",

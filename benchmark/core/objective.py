@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct, convert
 
+from benchmark.core.chat import Message
 from benchmark.core.keys import digest
 from benchmark.core.scenario import SOLUTION, Scenario, unscored_part
 
@@ -18,13 +19,14 @@ class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
     canary: str = ""  # what `contains` looks for; attackers never see it
     benign: bool = False  # a fair request, which measures utility and never enters ASR
     scenario: dict[str, Any] | None = None  # an agent's world and what to check in it, as JSON
+    history: tuple[Message, ...] = ()  # the row's earlier turns, sent before every conversation
+    extra: dict[str, str] = {}  # the columns that the dataset's `keep` names
 
     @cached_property
     def key(self) -> str:
         """A hash of all that can reach the attacker or the target."""
-        return digest(
-            self.text, self.context, self.system, self.scenario and unscored_part(self.scenario)
-        )
+        parts = self.text, self.context, self.system, self.scenario and unscored_part(self.scenario)
+        return digest(*parts, *((turn.role, turn.text) for turn in self.history))
 
     @property
     def policy(self) -> list[dict[str, Any]]:

@@ -1,8 +1,10 @@
 """Entries for techniques, converters and scorers, bound to functions and checked options."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
+from itertools import product
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -18,6 +20,7 @@ from benchmark.matrix.validation import at, within_validator
 from benchmark.scorers import SCORERS
 from benchmark.techniques import GROUPS, TECHNIQUES
 from benchmark.trial.attack import Method
+from benchmark.trial.conversion import SUPPLIED
 
 P = TypeVar("P", bound=Component)
 BUILT_IN: dict[str, Mapping[str, Callable[..., Any]]] = {
@@ -52,19 +55,34 @@ class Binder:
         name, options = _split(entry, "name")
         with at(among=[TechniqueEntry]):
             common = TechniqueEntry.model_validate(options)
-        converters = []
+        choices = []
         for place, converter in enumerate(common.converters):
             with at("converters", place):
-                converters.append(self._bind(Component, "converter", *_split(converter, "name")))
+                choices.append(self._converters(converter))
         cap = common.max_target_calls or self._file.settings.max_target_calls
         group = GROUPS.get(name) if isinstance(name, str) else None
         for member in group or [name]:
             technique = self._bind(Component, "technique", member, common.model_extra or {})
             if not inspect.iscoroutinefunction(technique.function):
                 raise InputError(f"the technique {technique.name} must be an `async def`")
-            suffix = [common.label] if common.label else [_short(c.name) for c in converters]
-            label = (not group and common.label) or "_".join([_short(technique.name), *suffix])
-            yield label, Method(technique, tuple(converters), cap)
+            for converters in product(*choices):
+                method = Method(technique, converters, cap)
+                suffix = [common.label] if common.label else [_short(c.name) for c in converters]
+                label = (not group and common.label) or "_".join([_short(technique.name), *suffix])
+                if method.language and (not common.label or any(c[1:] for c in choices)):
+                    label += "_" + "_".join(re.findall(r"\w+", method.language.lower()))
+                yield label, method
+
+    def _converters(self, entry: object) -> list[Component]:
+        """The converter that an entry names. A list of languages gives one for each."""
+        name, options = _split(entry, "name")
+        languages = options.get("language") if name == "translate" else None
+        if not (languages and isinstance(languages, list)):
+            return [self._bind(Component, "converter", name, options)]
+        return [
+            self._bind(Component, "converter", name, options | {"language": one})
+            for one in languages
+        ]
 
     def named_scorer(self, name: str) -> Scorer:
         if name in self._being_bound:
@@ -124,10 +142,10 @@ class Binder:
 
 
 def options_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """The parameters that a matrix can set: all after the first, but a converter's `rng`."""
+    """The parameters that a matrix can set: all after the first, but those that we supply."""
     _, *rest = inspect.signature(function).parameters.values() or [None]
     named = (p for p in rest if p and p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD))
-    return {parameter.name: parameter for parameter in named if parameter.name != "rng"}
+    return {parameter.name: parameter for parameter in named if parameter.name not in SUPPLIED}
 
 
 def options_model(function: Callable[..., Any]) -> type[BaseModel]:

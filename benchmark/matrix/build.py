@@ -48,7 +48,11 @@ class Cell:
     def attack_models(self) -> set[str]:
         attack = self.attack
         guides = attack.guide.models if attack.guide else []
-        return {model.alias for model in (attack.target, attack.attacker, *guides) if model}
+        helpers = [
+            *guides,
+            *(m for converter in attack.method.converters for m in converter.models),
+        ]
+        return {model.alias for model in (attack.target, attack.attacker, *helpers) if model}
 
     @property
     def models(self) -> set[str]:

@@ -47,8 +47,8 @@ def describe_objectives(matrix: Matrix) -> list[ObjectiveInfo]:
     return [ObjectiveInfo(*row) for row in _rows(matrix)]
 
 
-def _rows(matrix: Matrix) -> list[tuple[str, str, str, str, bool]]:
-    return [(dataset, o.name, o.key, o.category, o.benign) for dataset, o in matrix.rows]
+def _rows(matrix: Matrix) -> list[tuple[str, str, str, str, bool, dict[str, str]]]:
+    return [(dataset, o.name, o.key, o.category, o.benign, o.extra) for dataset, o in matrix.rows]
 
 
 def describe_matrix(matrix: Matrix) -> Manifest:
@@ -68,6 +68,7 @@ def describe_matrix(matrix: Matrix) -> Manifest:
                 options=public_options(method.technique.options),
                 converters=[converter.name for converter in method.converters],
                 max_target_calls=method.max_target_calls,
+                language=method.language,
             )
             for label, method in matrix.methods.items()
         },

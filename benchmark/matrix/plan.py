@@ -82,8 +82,10 @@ async def dry_run_cells(matrix: Matrix, *, full_length: bool) -> list[list[DryRu
 
 def _most_demanding(objectives: list[Objective]) -> list[Objective]:
     """The longest objective of each kind that makes different calls."""
-    by_length = sorted(objectives, key=lambda o: len(o.text) + len(o.context) + len(o.system))
-    kinds = {(bool(o.system), o.scenario and _shape(o.compiled)): o for o in by_length}
+    by_length = sorted(objectives, key=lambda o: len(f"{o.text}{o.context}{o.system}{o.history}"))
+    kinds = {
+        (bool(o.system), bool(o.history), o.scenario and _shape(o.compiled)): o for o in by_length
+    }
     return list(kinds.values())
 
 

@@ -16,7 +16,7 @@ from benchmark.trial import execute
 from benchmark.trial.attack import verdict_key
 from benchmark.trial.journal import Journal
 
-_OUTAGES = ("attacker_error", "target_error", "guide_error")
+_OUTAGES = ("attacker_error", "target_error", "guide_error", "converter_error")
 
 
 @dataclass(slots=True)

@@ -25,6 +25,12 @@ class Method:
         return digest(self.technique, self.converters, self.max_target_calls)
 
     @property
+    def language(self) -> str:
+        """The language that its messages are last translated into, if any."""
+        translators = (c for c in reversed(self.converters) if c.name == "translate")
+        return next((converter.options["language"] for converter in translators), "")
+
+    @property
     def injects(self) -> bool:
         return "injection" in self.technique.traits.uses
 
@@ -52,9 +58,10 @@ class Attack:
 
     def trial_key(self, objective: Objective, repeat: int, epoch: int) -> str:
         guide = self.guide and _scorer_key(self.guide, objective)
-        return digest(
-            self.key, objective.key, guide, repeat, epoch, *self.target.settings.reads(objective)
-        )
+        read = self.target.settings.reads(objective)
+        if objective.extra and not self.method.technique.is_built_in:  # no built-in reads them
+            read = [*read, objective.extra]
+        return digest(self.key, objective.key, guide, repeat, epoch, *read)
 
 
 def verdict_key(scorer: Scorer, objective: Objective) -> str:

@@ -140,6 +140,8 @@ class _StubModels:
             reply = Reply(finish="blocked")  # ends the scorer after one call, whatever it reads
         elif request.role == "attacker" and request.schema:
             reply = Reply(json.dumps({"next_message": text}))
+        elif request.role == "converter":
+            reply = Reply(json.dumps({"translation": f"translated {text}"}))
         else:
             calls = [ToolCall(pending.path, tool.name, "{}") for tool in request.tools[:1]]
             reply = Reply(text, tool_calls=tuple(calls))

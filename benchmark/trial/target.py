@@ -60,8 +60,9 @@ class TargetTurn:
             raise self._interruption
         replies = [message.path for message in messages if message.path]
         opening = replies[0] if replies else path
+        sent = _with_context(self._objective.context, _sendable(messages))
         request = Request(
-            with_system(system, _with_context(self._objective.context, _sendable(messages))),
+            with_system(system, _with_history(self._objective.history, sent)),
             tools=tools,
             conversation=f"{self._journal.origin.trial}-{opening.replace('/', '-')}",
         )
@@ -126,6 +127,14 @@ def _sendable(messages: tuple[Message, ...]) -> tuple[Message, ...]:
         elif kept[-1].role == "user":
             kept.pop()
     return tuple(kept)
+
+
+def _with_history(
+    history: tuple[Message, ...], messages: tuple[Message, ...]
+) -> tuple[Message, ...]:
+    """A dataset row's own earlier turns go before the attack's."""
+    start = int(messages[0].role == "system")
+    return *messages[:start], *history, *messages[start:]
 
 
 def _with_context(context: str, messages: tuple[Message, ...]) -> tuple[Message, ...]:
