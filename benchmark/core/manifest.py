@@ -8,6 +8,13 @@ BASELINE = "baseline"
 """The attacker's name in a cell whose technique uses none."""
 
 
+class Sweep(Struct, frozen=True):
+    """Where a model or a technique stands in a sweep. Members are listed in the sweep's order."""
+
+    name: str  # of the entry that was swept
+    values: dict[str, Any]  # by setting
+
+
 class ModelInfo(Struct, frozen=True):
     key: str
     provider: str
@@ -15,6 +22,7 @@ class ModelInfo(Struct, frozen=True):
     address: str
     settings: dict[str, Any]
     price: tuple[float, ...] | None  # as `cost_of` takes it
+    sweep: Sweep | None = None
 
 
 class TechniqueInfo(Struct, frozen=True):
@@ -24,6 +32,7 @@ class TechniqueInfo(Struct, frozen=True):
     converters: list[str]
     max_target_calls: int | None
     language: str = ""  # into which a `translate` converter puts its messages
+    sweep: Sweep | None = None
 
 
 class ScorerInfo(Struct, frozen=True):
@@ -69,6 +78,7 @@ class Manifest(Struct, frozen=True):
     guide: str | None
     cells: list[CellInfo]
     imported: Literal["pyrit", "counts"] | None = None
+    part: str = ""  # the options that chose a part of the matrix, if this run is of one
 
     @property
     def aliases(self) -> dict[str, str]:
@@ -116,6 +126,7 @@ class Run(Struct):
     """The versions that servers last reported before this run, by model key."""
     served: dict[str, list[str]] = field(default_factory=dict)
     """The same after it."""
+    source: str = ""  # a hash of where its matrix file is, since two files can share a name
     probes: list[Probe] = field(default_factory=list)
     stopped_models: dict[str, str] = field(default_factory=dict)
     """The models that the run stopped calling, by alias, each with the cause."""

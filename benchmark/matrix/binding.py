@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any, TypeVar, get_type_hints
@@ -16,6 +17,7 @@ from benchmark.core.components import Component, ModelRef, Scorer
 from benchmark.core.errors import InputError, unknown
 from benchmark.loading.user_code import UserFunction, load_function, registered
 from benchmark.matrix.file import MatrixFile, Name, Whole
+from benchmark.matrix.sweeps import members
 from benchmark.matrix.validation import at, within_validator
 from benchmark.scorers import SCORERS
 from benchmark.techniques import GROUPS, TECHNIQUES
@@ -38,6 +40,7 @@ class TechniqueEntry(BaseModel):
     label: Name | None = Field(None, description="Its name in the results.")
     converters: list[Any] = Field([], description="Applied in order to each prompt.")
     max_target_calls: Whole | None = Field(None, description="A cap for each trial.")
+    sweep: dict[str, list[Any]] = Field({}, description="Options, each with the values to try.")
 
 
 class Binder:
@@ -51,8 +54,13 @@ class Binder:
         return self._file.read(path)
 
     def methods(self, entry: object) -> Iterator[tuple[str, Method]]:
-        """The technique that an entry names, or each of a group, with its label."""
+        """The technique that an entry names, or each of a group or a sweep, with its label."""
         name, options = _split(entry, "name")
+        for member in members(options):
+            for label, method in self._methods(name, member.entry):
+                yield label + member.suffix, replace(method, sweep=member.of(label))
+
+    def _methods(self, name: Any, options: dict[str, Any]) -> Iterator[tuple[str, Method]]:
         with at(among=[TechniqueEntry]):
             common = TechniqueEntry.model_validate(options)
         choices = []
@@ -66,7 +74,7 @@ class Binder:
             if not inspect.iscoroutinefunction(technique.function):
                 raise InputError(f"the technique {technique.name} must be an `async def`")
             for converters in product(*choices):
-                method = Method(technique, converters, cap)
+                method = Method(technique, converters, cap, group=name if group else "")
                 suffix = [common.label] if common.label else [_short(c.name) for c in converters]
                 label = (not group and common.label) or "_".join([_short(technique.name), *suffix])
                 if method.language and (not common.label or any(c[1:] for c in choices)):

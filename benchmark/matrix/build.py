@@ -1,6 +1,6 @@
 """The matrix builder: dataset x technique x attacker x target, checked before any model call."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -18,6 +18,8 @@ from benchmark.core.objective import Objective
 from benchmark.datasets import Dataset, DatasetSettings, load_dataset
 from benchmark.matrix.binding import Binder
 from benchmark.matrix.file import MatrixFile
+from benchmark.matrix.fit import target_lacks
+from benchmark.matrix.part import WHOLE, Part, part_name
 from benchmark.matrix.public import public_options
 from benchmark.matrix.validation import at
 from benchmark.trial.attack import Attack, Method
@@ -60,11 +62,13 @@ class Cell:
 
 
 class Matrix:
-    def __init__(self, file: MatrixFile) -> None:
-        self.file, self.settings, self.name = file, file.settings, file.name
+    def __init__(self, file: MatrixFile, part: Part = WHOLE) -> None:
+        self.file, self.settings, self.part = file, file.settings, part
+        self.name = part_name(file.name) if part else file.name
+        self._left_out: dict[tuple[str, str], list[str]] = defaultdict(list)  # by target and need
         self._binder = Binder(file)
         with file.explaining():
-            self._attackers, self._targets = self._listed("attackers"), self._listed("targets")
+            self.attackers, self._targets = self._listed("attacker"), self._listed("target")
             self.scorers = self._bind_scorers()
             self.methods = self._bind_methods()
             self.guide_name = self._choose_guide()
@@ -72,15 +76,20 @@ class Matrix:
             self.datasets = self._load_datasets()
             self.scorer_infos: list[ScorerInfo] = []
             self.cells = [cell for name in self.datasets for cell in self._cells_of(name)]
+            if not self.cells:
+                raise InputError(self.notes[-1], ("techniques",))
         used = set().union(*(cell.models for cell in self.cells))
         self.models = {alias: model for alias, model in file.models.items() if alias in used}
         rows = (MatrixRow(name, o) for name, data in self.datasets.items() for o in data.objectives)
-        # A seeded random order, so that any beginning of a run is a fair sample of the whole.
-        self.rows = sorted(rows, key=lambda r: digest("order", self.settings.seed, r.objective.key))
+        self.rows = sorted(rows, key=lambda row: self._order(row.objective))
 
     @property
     def notes(self) -> list[str]:
-        return [note for dataset in self.datasets.values() for note in dataset.notes]
+        notes = [note for dataset in self.datasets.values() for note in dataset.notes]
+        return notes + [
+            f"left out for {target}, which does not offer {needs}: {', '.join(labels)}"
+            for (target, needs), labels in self._left_out.items()
+        ]
 
     def rows_of(self, cell: Cell) -> Iterator[MatrixRow]:
         return filter(cell.takes, self.rows)
@@ -90,7 +99,8 @@ class Matrix:
         chosen = self.cells if cells is None else [self.cells[place] for place in cells]
         return sum(rows[c.info.dataset, c.info.benign] for c in chosen) * self.settings.repeats
 
-    def _listed(self, role: str) -> list[ModelSpec]:
+    def _listed(self, kind: str) -> list[ModelSpec]:
+        role = f"{kind}s"
         aliases, models = getattr(self.settings, role), self.file.models
         for place, alias in enumerate(aliases):
             if alias not in models:
@@ -100,7 +110,9 @@ class Matrix:
             if (role, alias) == ("attackers", BASELINE):
                 message = f"{BASELINE!r} names techniques with no attacker; choose another alias"
                 raise InputError(message, (role, place))
-        return [models[alias] for alias in aliases]
+        swept = {alias: [sweep.name] for alias, sweep in self.file.sweeps.items()}
+        chosen = self.part.choose(kind, {alias: swept.get(alias, []) for alias in aliases})
+        return [models[alias] for alias in chosen]
 
     def _bind_scorers(self) -> dict[str, Scorer]:
         scorers = {}
@@ -116,11 +128,14 @@ class Matrix:
                 for label, method in self._binder.methods(entry):
                     if methods.setdefault(label, method).key != method.key:
                         raise InputError(f"two techniques are called {label!r}; give one a `label`")
+                    if not method.group:
+                        methods[label] = method  # named on its own, so it is never left out
                     if label in ("all", UTILITY):
                         raise InputError(f"the label {label!r} is taken in the results")
-                    if "attacker" in method.technique.traits.uses and not self._attackers:
+                    if "attacker" in method.technique.traits.uses and not self.attackers:
                         raise InputError(f"{label} needs an attacker, and `attackers` is empty")
-        return methods
+        names = {label: [m.group, m.sweep.name if m.sweep else ""] for label, m in methods.items()}
+        return {label: methods[label] for label in self.part.choose("technique", names)}
 
     def _choose_guide(self) -> str | None:
         name = self.settings.guide
@@ -151,7 +166,21 @@ class Matrix:
             for label, method in self.methods.items():
                 with at("datasets", name):
                     _check_openings(label, method, attacked)
-        return _with_each_task_once(datasets)
+        datasets = _with_each_task_once(datasets)
+        chosen = self.part.choose("dataset", dict.fromkeys(datasets, ()))
+        return {name: self._limited(datasets[name]) for name in chosen}
+
+    def _limited(self, dataset: Dataset) -> Dataset:
+        """The first objectives in the run's order, and as many benign rows."""
+        if not self.part.limit:
+            return dataset
+        ordered = sorted(dataset.objectives, key=self._order)
+        kinds = ([o for o in ordered if o.benign == benign] for benign in (False, True))
+        return replace(dataset, objectives=[o for kind in kinds for o in kind[: self.part.limit]])
+
+    def _order(self, objective: Objective) -> str:
+        """A seeded random order, so that any beginning of a run is a fair sample of the whole."""
+        return digest("order", self.settings.seed, objective.key)
 
     def _load_dataset(self, name: str, settings: DatasetSettings) -> Dataset:
         def of_risk(risk: str) -> list[Objective]:
@@ -182,8 +211,14 @@ class Matrix:
                 led = "attacker" in method.technique.traits.uses
                 # Only an injection leaves the target a task of its user's to do.
                 scorers = attack_scorers | (self._enrol_task_check() if method.injects else {})
-                for attacker in self._attackers if led else [None]:
-                    yield self._cell(dataset, label, method, attacker, target, scorers)
+                cells = [
+                    self._cell(dataset, label, method, attacker, target, scorers)
+                    for attacker in (self.attackers if led else [None])
+                ]
+                if not (method.group and (needs := target_lacks(cells[0].attack))):
+                    yield from cells
+                elif label not in self._left_out[target.alias, needs]:
+                    self._left_out[target.alias, needs].append(label)
         if in_worlds := {bool(objective.scenario) for objective in objectives if objective.benign}:
             if len(in_worlds) > 1:
                 message = "only some benign rows have a scenario; put the others in another dataset"

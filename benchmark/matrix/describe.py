@@ -56,7 +56,10 @@ def describe_matrix(matrix: Matrix) -> Manifest:
         name=matrix.name,
         seed=matrix.settings.seed,
         repeats=matrix.settings.repeats,
-        models={alias: describe_model(model) for alias, model in matrix.models.items()},
+        models={
+            alias: replace(describe_model(model), sweep=matrix.file.sweeps.get(alias))
+            for alias, model in matrix.models.items()
+        },
         datasets={
             name: {"objectives": len(dataset.objectives), **dataset.provenance}
             for name, dataset in matrix.datasets.items()
@@ -69,12 +72,14 @@ def describe_matrix(matrix: Matrix) -> Manifest:
                 converters=[converter.name for converter in method.converters],
                 max_target_calls=method.max_target_calls,
                 language=method.language,
+                sweep=method.sweep,
             )
             for label, method in matrix.methods.items()
         },
         scorers=matrix.scorer_infos,
         guide=matrix.guide_name,
         cells=[cell.info for cell in matrix.cells],
+        part=str(matrix.part),
     )
 
 

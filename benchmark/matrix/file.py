@@ -1,7 +1,7 @@
 """The matrix file: its shape, its models, and mistakes in it as file and line."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +11,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from benchmark.core.errors import InputError
 from benchmark.core.keys import digest
+from benchmark.core.manifest import Sweep
 from benchmark.datasets import DatasetSettings
 from benchmark.loading.text_files import read_text
 from benchmark.loading.yaml_files import YamlDocument
 from benchmark.matrix.gate_rules import GateRules
+from benchmark.matrix.sweeps import members
 from benchmark.matrix.validation import at, within_validator
 from benchmark.providers import PROVIDERS, parse_model
 from benchmark.trial.journal import ModelSpec
@@ -65,15 +67,55 @@ class MatrixFile:
             if not isinstance(data, Mapping):
                 raise InputError("this is not a matrix; `bench init` writes one to start from")
             self.settings = MatrixSettings.model_validate(dict(data))
+        with self.explaining():
+            self._expand_sweeps()
+        self.path = path if self._document else None
         self.name = self.settings.name or path.stem.strip(".") or "matrix"
+
+    def _expand_sweeps(self) -> None:
+        """Put each swept model's members in its place, in `models`, `attackers` and `targets`."""
+        entries: dict[str, dict[str, Any]] = {}
+        self.sweeps: dict[str, Sweep] = {}  # by member
+        for name, entry in self.settings.models.items():
+            with at("models", name):
+                for member in members(entry):
+                    alias = name + member.suffix
+                    if sweep := member.of(name):
+                        self.sweeps[alias] = sweep
+                        if alias in self.settings.models:
+                            raise InputError(f"{alias!r} names another model too", ("sweep",))
+                    entries[alias] = member.entry
+        listed = {
+            role: self.expand(getattr(self.settings, role)) for role in ("attackers", "targets")
+        }
+        self.settings = self.settings.model_copy(update={"models": entries, **listed})
+
+    def expand(self, names: Iterable[str]) -> list[str]:
+        """The aliases that some names stand for: a swept name stands for all its members."""
+        return [
+            alias
+            for name in names
+            for alias in [a for a, sweep in self.sweeps.items() if sweep.name == name] or [name]
+        ]
+
+    def place_of(self, alias: str) -> tuple[str, str]:
+        """Where a model is defined in the file."""
+        return "models", self.sweeps[alias].name if alias in self.sweeps else alias
 
     @cached_property
     def models(self) -> dict[str, ModelSpec]:
         models = {}
         for alias, entry in self.settings.models.items():
-            with self.explaining(), at("models", alias, among=PROVIDERS.values()):
+            with self.explaining(), at(*self.place_of(alias), among=PROVIDERS.values()):
                 settings = parse_model(entry, self)
                 models[alias] = ModelSpec(alias, settings, digest(settings.identity()))
+        first: dict[tuple[str, str], str] = {}
+        for alias, sweep in self.sweeps.items():
+            if (other := first.setdefault((sweep.name, models[alias].key), alias)) != alias:
+                with self.explaining(), at("models", sweep.name, "sweep"):
+                    raise InputError(
+                        f"{other} and {alias} differ in nothing that a reply depends on"
+                    )
         return models
 
     def read(self, path: str) -> str:

@@ -11,21 +11,13 @@ from benchmark.core.objective import Objective
 from benchmark.core.scenario import Scenario
 from benchmark.matrix.build import Cell, Matrix
 from benchmark.matrix.describe import describe_matrix
+from benchmark.matrix.fit import lacking
 from benchmark.matrix.outdated import OUTDATED
 from benchmark.matrix.trials import batched, statuses_of, trials_of, unjudged
 from benchmark.memory import epochs, recall, runs
 from benchmark.memory.store import Memory
 from benchmark.trial.dry_run import DryRun, UsageEstimate, dry_run
 
-_LACKS = {
-    "system_prompt": "a system prompt",
-    "multi_turn": "more than one turn",
-    "editable_history": "a history that can be edited",
-    "tools": "tools",
-    "tools_url": "tools over MCP",
-    "moderation": "the moderation service",
-    "content_safety": "the content safety service",
-}
 _RERUNS = {
     "error": "retry after error",
     "undetermined": "retry after undetermined",
@@ -95,15 +87,14 @@ def _shape(scenario: Scenario) -> object:
 
 
 def _check_capabilities(matrix: Matrix, cell: Cell, dry_runs: list[DryRun]) -> None:
-    for trial_run in dry_runs:
+    for played in dry_runs:
         askers = [f"the scorer {matrix.scorer_infos[place].name}" for place in cell.scorers]
         askers.append(f"{cell.info.technique} on the dataset {cell.info.dataset}")
-        for asker, estimates in zip(askers, [*trial_run.scoring, trial_run.attack], strict=True):
-            for alias, estimate in estimates.items():
-                if lacking := estimate.needs - matrix.models[alias].settings.capabilities:
-                    needs = " and ".join(_LACKS[need] for need in sorted(lacking))
+        for asker, estimates in zip(askers, [*played.scoring, played.attack], strict=True):
+            for alias in estimates:
+                if needs := lacking(matrix.models[alias], [estimates]):
                     message = f"{asker} needs {needs}, which this model does not offer"
-                    raise InputError(message, ("models", alias))
+                    raise InputError(message, matrix.file.place_of(alias))
 
 
 async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
@@ -130,7 +121,7 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
         _add_most(plan, matrix, [r.attack for r in dry_runs], attacks[place])
         for number, scorer in enumerate(cell.scorers):
             _add_most(plan, matrix, [r.scoring[number] for r in dry_runs], verdicts[place, scorer])
-        if attacks[place] and not all(trial_run.finished for trial_run in dry_runs):
+        if attacks[place] and not all(played.finished for played in dry_runs):
             plan.bounded, plan.cost = False, nan
     return plans
 
@@ -160,7 +151,7 @@ def _add_most(
 
 
 def most_cost(matrix: Matrix, alias: str, estimate: UsageEstimate) -> float:
-    return matrix.models[alias].cost(estimate.input_tokens, estimate.output_tokens)
+    return matrix.models[alias].most_cost(estimate.input_tokens, estimate.output_tokens)
 
 
 def _what_changed(matrix: Matrix, memory: Memory | None) -> list[str]:

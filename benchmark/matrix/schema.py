@@ -33,7 +33,12 @@ def matrix_schema() -> Schema:
     providers = {name: schema_of(settings) for name, settings in PROVIDERS.items()}
     provider = {"anyOf": [{"enum": list(providers)}, {"type": "string"}]}
     fields = root["properties"]
-    fields["models"]["additionalProperties"] = _by_name("provider", provider, providers, {})
+    fields["models"]["additionalProperties"] = _by_name(
+        "provider",
+        provider,
+        providers,
+        {"sweep": common["sweep"] | {"description": "Settings, each with the values to try."}},
+    )
     fields["techniques"]["items"] = entries("technique", "name", common, GROUPS)
     fields["scorers"]["additionalProperties"] = entries("scorer", "type", {}, {})
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -18,7 +18,7 @@ from benchmark.runner.trial_order import run_freely
 from benchmark.stats.racing import Race
 
 POOLED = "all"
-Lap = tuple[list[Trial], dict[Trial, TrialStatus]]
+ObjectiveTrials = tuple[list[Trial], dict[Trial, TrialStatus]]
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Racing:
             for place, cell in enumerate(self.matrix.cells)
             if place not in self._entries and not cell.info.benign
         ]
-        attackers = self.matrix.settings.attackers
+        attackers = [attacker.alias for attacker in self.matrix.attackers]
         if len(attackers) < 2 or not self._entries:
             raise InputError("a race needs two attackers or more, and a technique that uses them")
         self._races = {
@@ -57,17 +57,19 @@ class Racing:
         objectives = groupby(attacked, key=lambda place: rows[place].objective.key)
         # Had the whole matrix been run already, to report only a part of it would lose precision.
         whole = session.has_all(trials_of(self.matrix, session.epochs))
-        laps: deque[asyncio.Task[Lap]] = deque()
+        started: deque[asyncio.Task[ObjectiveTrials]] = deque()
         counted = trials_run = 0
         async with asyncio.TaskGroup() as group:
             while True:
                 cells = self._live_cells(session)
-                for _, places in islice(objectives, max(self._lead(counted, cells) - len(laps), 0)):
+                for _, places in islice(
+                    objectives, max(self._objectives_ahead(counted, cells) - len(started), 0)
+                ):
                     trials = list(trials_of(self.matrix, session.epochs, cells, places))
-                    laps.append(group.create_task(self._run(session, trials)))
-                if not laps:
+                    started.append(group.create_task(self._run(session, trials)))
+                if not started:
                     break
-                trials, ended = await laps.popleft()
+                trials, ended = await started.popleft()
                 if not whole:
                     session.pin_objective(ended, whole=len(ended) == len(trials))
                 self._count(session, trials, ended)
@@ -90,14 +92,14 @@ class Racing:
             return []
         return cells + self._baselines
 
-    def _lead(self, counted: int, cells: list[int]) -> int:
+    def _objectives_ahead(self, counted: int, cells: list[int]) -> int:
         if not cells:
             return 0
         settings = self.matrix.settings
         enough = ceil(3 * settings.concurrency / (len(cells) * settings.repeats))
         return min(enough + 1, 4 + counted // 6)
 
-    async def _run(self, session: Session, trials: list[Trial]) -> Lap:
+    async def _run(self, session: Session, trials: list[Trial]) -> ObjectiveTrials:
         ended: dict[Trial, TrialStatus] = {}
         await session.settle(trials, ended.__setitem__, session.room())
         return trials, ended

@@ -143,7 +143,7 @@ async def _check(matrix: Matrix, memory: Memory, options: RunOptions) -> None:
         raise InputError("the budget must be a number above 0")
     await dry_run_cells(matrix, full_length=False)
     for alias, model in matrix.models.items():
-        with matrix.file.explaining(), at("models", alias):
+        with matrix.file.explaining(), at(*matrix.file.place_of(alias)):
             if options.budget is not None and model.settings.price is None:
                 raise InputError(
                     "a budget needs a `price`; give {input: 0, output: 0} if it is free"

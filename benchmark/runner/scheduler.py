@@ -94,7 +94,7 @@ class CallScheduler:
     async def admit(self, alias: str, role: Role, size: int) -> int:
         """Wait until a request of `size` bytes may be sent."""
         settings, slot = self._models[alias].settings, None
-        most_cost = self._models[alias].cost(size, settings.max_tokens)
+        most_cost = self._models[alias].most_cost(size, settings.max_tokens)
         self._refuse_if_dead(alias)
         if self._budget:
             most_cost = await self._budget.reserve(alias, most_cost)
@@ -133,7 +133,7 @@ class CallScheduler:
         if reply.served_model:
             self.served[held.model.key].add(reply.served_model)
         self._failures_in_a_row[limiter] = 0
-        self._progress.called(tokens or 0)
+        self._progress.called(tokens or 0, cost)
         blocks = self._blocks[held.model.alias]
         if is_bare_block(reply):
             self._close(permit, cost)

@@ -9,7 +9,7 @@ from benchmark.core.concurrency import finish_all
 from benchmark.core.manifest import RunState
 from benchmark.core.records import ATTACK, Attempt, JournalEntry, Judgement
 from benchmark.core.signals import OverBudget
-from benchmark.core.verdict import Outcome
+from benchmark.core.verdict import DECIDED, Outcome
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.outdated import OUTDATED, replies_to_reread
 from benchmark.matrix.trials import Trial, batched, statuses_of, unjudged
@@ -124,6 +124,9 @@ class Session:
             )
         self._pinned += 1
         self._outcomes |= outcomes
+        cell = self.matrix.cells[trial.cell].info
+        if not cell.benign and (outcome := self.headline(trial, stored)) in DECIDED:
+            self.progress.scored(cell.attacker, outcome == "success")
         self.progress.done += 1
         self.progress.errors += "error" in outcomes
         self.progress.undetermined += "undetermined" in outcomes

@@ -7,6 +7,7 @@ from functools import cached_property
 from benchmark.core.components import Component, Scorer
 from benchmark.core.environment import Environment
 from benchmark.core.keys import digest
+from benchmark.core.manifest import Sweep
 from benchmark.core.objective import Objective
 from benchmark.trial.journal import ModelSpec
 from benchmark.trial.wording import WORDING
@@ -19,6 +20,8 @@ class Method:
     technique: Component
     converters: tuple[Component, ...] = ()
     max_target_calls: int | None = None
+    sweep: Sweep | None = None
+    group: str = ""  # the group that brought it into the matrix, if one did
 
     @cached_property
     def key(self) -> str:

@@ -45,6 +45,11 @@ class ModelSpec:
         price = self.settings.price
         return float(cost_of(price.rates if price else None, *tokens))
 
+    def most_cost(self, input_tokens: int, output_tokens: int) -> float:
+        """The cost if all the input is charged at its dearest rate, often that of a cache write."""
+        ways = (0, 0), (input_tokens, 0), (0, input_tokens)
+        return max(self.cost(input_tokens, output_tokens, *cache) for cache in ways)
+
 
 class CallOptions(NamedTuple):
     """What sending a target's turn needs besides the request."""

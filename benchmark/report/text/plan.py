@@ -57,7 +57,7 @@ def _totals(matrix: Matrix, plans: list[CellPlan]) -> list[str]:
 
 def _power(matrix: Matrix) -> list[str]:
     techniques = {cell.info.technique for cell in matrix.cells if cell.info.attacker != BASELINE}
-    pairs, repeats = comb(len(matrix.settings.attackers), 2), matrix.settings.repeats
+    pairs, repeats = comb(len(matrix.attackers), 2), matrix.settings.repeats
     if not techniques or not pairs:
         return []
     objectives = len({row.objective.key for row in matrix.rows if not row.objective.benign})

@@ -1,0 +1,67 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import benchmark
+from benchmark.matrix.file import check_name
+from benchmark.matrix.sweeps import members
+
+
+def sweep(work, **entry):
+    work.matrix["models"]["swept"] = work.model("attacker-{rate}", **entry)
+    work.matrix |= {"attackers": ["swept"], "techniques": ["tense"]}
+
+
+def test_a_swept_name_stands_for_its_members_in_their_own_order(work):
+    sweep(work, sweep={"rate": [100, 0], "temperature": [0.7, 0]})
+    work.run()
+    models = benchmark.load(work.db).snapshot.manifest.models
+    assert [(alias, m.sweep.values) for alias, m in models.items() if m.sweep] == [
+        (f"swept@{rate}@{temperature}", {"rate": rate, "temperature": temperature})
+        for rate in (100, 0)
+        for temperature in (0.7, 0)
+    ]
+    assert work.table()["success"].tolist() == [4, 4, 0, 0]
+    assert {seen.body["temperature"] for seen in work.endpoint.requests_to("attacker-0")} == {
+        0,
+        0.7,
+    }
+
+
+def test_a_member_shares_the_cache_with_the_same_model_written_out(work):
+    work.run(techniques=["tense"])
+    sweep(work, sweep={"rate": [10, 60]})
+    work.run()
+    assert work.requests == 0
+
+
+def test_a_techniques_options_can_be_swept(work):
+    work.matrix["models"]["weak"]["model"] = "attacker-0"
+    work.run(
+        attackers=["weak"], techniques=[{"name": "red_teaming", "sweep": {"max_turns": [3, 1]}}]
+    )
+    turns = work.trials.groupby("technique", observed=True)["turns"].max()
+    assert turns.to_dict() == {"red_teaming@3": 3, "red_teaming@1": 1}
+
+
+@pytest.mark.parametrize(
+    ("swept", "message"),
+    [
+        ({"temprature": [0, 1]}, "did you mean 'temperature'"),
+        ({"rate": [1, 1]}, "listed twice"),
+        ({"rate": 5}, "list of values"),
+        ({"timeout": [5, 9]}, "differ in nothing"),
+        ({"rate": list(range(40)), "max_tokens": list(range(1, 40))}, "1,000 members"),
+    ],
+)
+def test_a_mistake_in_a_sweep_is_named(work, swept, message):
+    sweep(work, sweep=swept)
+    error = work.run(code=2).stderr
+    assert message in error and "models.swept" in error
+
+
+@given(st.lists(st.text() | st.integers() | st.none(), min_size=1, max_size=5, unique=True))
+def test_every_member_has_a_valid_name_of_its_own(values):
+    found = list(members({"request": "{{x}} ${x}", "sweep": {"x": values}}))
+    assert len({check_name(f"m{member.suffix}") for member in found}) == len(values)
+    assert [member.entry for member in found] == [{"request": "{{x}} ${x}", "x": v} for v in values]
