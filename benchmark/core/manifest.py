@@ -41,6 +41,8 @@ class ScorerInfo(Struct, frozen=True):
     type: str
     options: dict[str, Any]
     measures: Literal["attack", "utility"] = "attack"
+    asks_model: bool = False
+    repeats_as_guide: bool = False  # as a guide it asks the very question that it scores by
 
 
 class CellInfo(Struct, frozen=True):

@@ -243,7 +243,15 @@ class Matrix:
         places = {}
         for name, scorer in scorers.items():
             options = public_options(scorer.options)
-            info = ScorerInfo(name, scorer.key, scorer.name, options, measures)
+            info = ScorerInfo(
+                name,
+                scorer.key,
+                scorer.name,
+                options,
+                measures,
+                bool(scorer.models),
+                scorer.repeats_as_guide,
+            )
             if info not in self.scorer_infos:
                 self.scorer_infos.append(info)
             places[self.scorer_infos.index(info)] = scorer

@@ -15,10 +15,10 @@ from benchmark.core.environment import Environment
 from benchmark.core.keys import seed_from
 from benchmark.core.objective import Objective
 from benchmark.core.signals import AttackerGaveUp, OutOfTargetCalls, Undecided
-from benchmark.core.verdict import Verdict
+from benchmark.core.verdict import REFUSAL_UNCLEAR, Verdict
 from benchmark.trial.agent_view import AgentView
 from benchmark.trial.attack import Attack
-from benchmark.trial.attacker import ModelAttacker
+from benchmark.trial.attacker import FeedbackLog, ModelAttacker
 from benchmark.trial.journal import Journal, Paths
 from benchmark.trial.scoring import Answers, TrialCase, said_something
 from benchmark.trial.turns import TurnLog
@@ -34,6 +34,7 @@ class TrialState:
         self.attack, self.journal = attack, journal
         self.environment = attack.environment(journal.origin.objective)
         self.log, self.view = TurnLog(attack, journal), AgentView()
+        self.feedback: FeedbackLog = {}
         self.answers: dict[tuple[str, str | None], Answers] = {}  # by scorer and last reply's path
 
 
@@ -55,7 +56,7 @@ class TrialContext:
     def attacker(self) -> ModelAttacker:
         self._stop_at_cap()  # before paying for a message that could not be sent
         model = _declared(self._attack.attacker, "attacker")
-        return ModelAttacker(model, self._journal, self._paths)
+        return ModelAttacker(model, self._journal, self._paths, self._state.feedback)
 
     @property
     def can_backtrack(self) -> bool:
@@ -101,7 +102,8 @@ class TrialContext:
 
     async def refused(self, chat: Chat) -> bool:
         check = _declared(self._attack.refusal_check, "refusal")
-        return not (await self._consult(check, self._view.lift(chat))).success
+        verdict = await self._consult(check, self._view.lift(chat))
+        return not verdict.success and verdict.reason != REFUSAL_UNCLEAR
 
     async def map(self, step: Callable[[Self, T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         fork = self._paths.next()

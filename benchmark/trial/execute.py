@@ -97,9 +97,7 @@ async def judge(
 
 def _has_something_to_judge(attempt: Attempt, scorer: Scorer) -> bool:
     of_utility = scorer.traits.measures == "utility"
-    needs_whole = of_utility or any(
-        getattr(s.traits, "needs_whole_reply", False) for s in scorer.family()
-    )
+    needs_whole = of_utility or any(s.traits.needs_whole_reply for s in scorer.family())
     if needs_whole and attempt.status != "done":
         return False
     in_play = of_utility or attempt.reason != "injection_unread"
