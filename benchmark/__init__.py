@@ -12,9 +12,12 @@ __version__ = VERSION
 
 if TYPE_CHECKING:
     from benchmark.api.calibration import calibrate, label
+    from benchmark.api.comparing import compare, history
+    from benchmark.api.discovering import init, list_components, schema
+    from benchmark.api.exporting import export_results, write_report
     from benchmark.api.gating import gate
-    from benchmark.api.history import history
     from benchmark.api.importing import import_results
+    from benchmark.api.inspecting import merge, show
     from benchmark.api.running import plan, run, run_async, select
     from benchmark.api.stored import load
     from benchmark.core.chat import Chat, Message
@@ -28,7 +31,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "api.calibration": ("calibrate", "label"),
     "api.gating": ("gate",),
-    "api.history": ("history",),
+    "api.comparing": ("compare", "history"),
+    "api.discovering": ("init", "list_components", "schema"),
+    "api.exporting": ("export_results", "write_report"),
+    "api.inspecting": ("merge", "show"),
     "api.importing": ("import_results",),
     "api.running": ("plan", "run", "run_async", "select"),
     "api.stored": ("load",),
@@ -55,16 +61,24 @@ __all__ = [
     "Unreadable",
     "Verdict",
     "calibrate",
+    "compare",
+    "export_results",
     "gate",
     "history",
     "import_results",
+    "init",
     "label",
+    "list_components",
     "load",
+    "merge",
     "plan",
     "run",
     "run_async",
+    "schema",
     "select",
+    "show",
     "traits",
+    "write_report",
 ]
 
 

@@ -21,11 +21,13 @@ FORMATS = click.Choice(["png", "svg", "pdf"])
 def main(export: Path, kinds: list[str], scorer: str | None, out: Path) -> None:
     try:
         results, folder = benchmark.load(export), Folder(out)
-        for kind in kinds:
-            write_charts(results, folder, kind, scorer)
-        for name in TABLES:
-            if len(table := getattr(results, name)):
-                folder.write_csv(f"{name}.csv", table)
+        with folder.drafts() as drafts:
+            for kind in kinds:
+                write_charts(results, drafts, kind, scorer)
+            for name in TABLES:
+                if len(table := getattr(results, name)):
+                    drafts.write_csv(f"{name}.csv", table)
+            folder.add(drafts)
     except benchmark.BenchError as error:
         raise click.UsageError(str(error)) from None
     click.echo(f"Files are in {out}")

@@ -1,10 +1,12 @@
 """Running a matrix, and planning a run."""
 
 import asyncio
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
-from benchmark.api.stored import PathOrUrl, load
+from benchmark.api.stored import PathOrUrl
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.manifest import Run
 from benchmark.matrix.build import Matrix
@@ -12,7 +14,8 @@ from benchmark.matrix.file import MatrixFile, MatrixSource
 from benchmark.matrix.plan import CellPlan, make_plan
 from benchmark.memory.migrations import NoMemory
 from benchmark.memory.store import Memory
-from benchmark.report.export_job import ExportJob
+from benchmark.report.export_job import ExportJob, check_folder
+from benchmark.report.preload import PreloadedExporter
 from benchmark.runner.loop import run_to_end
 from benchmark.runner.run import RunOptions, choose_engine, run_matrix
 
@@ -24,45 +27,45 @@ if TYPE_CHECKING:
 EngineName = Literal["local", "ray"]
 
 
-def run(
-    matrix: MatrixSource,
-    *,
-    db: PathOrUrl = DEFAULT_DB,
-    out: PathOrUrl | None = None,
-    fresh: bool = False,
-    budget: float | None = None,
-    engine: EngineName = "local",
-    address: str | None = None,
-    charts: bool = True,
-    quiet: bool = False,
-) -> "Results":
-    """Run what the memory lacks of a matrix (a file or a dict), export it, and return the results.
+class RunArguments(TypedDict, total=False):
+    """The keyword arguments of `run`, `run_async` and `select`."""
 
-    It works inside Jupyter. After an interrupt, the same call goes on where it stopped.
+    db: PathOrUrl
+    out: PathOrUrl | None
+    fresh: bool
+    budget: float | None
+    engine: EngineName
+    address: str | None
+    charts: bool
+    transcripts: bool
+    quiet: bool
+
+
+def run(matrix: MatrixSource, **arguments: Unpack[RunArguments]) -> "Results":
+    """Run a matrix (a YAML file or a dict), export it, and return the results.
+
+    Trials that are already in the memory are not run again, so after an interrupt the same call
+    goes on where it stopped. It works inside Jupyter.
+
+    Args:
+        db: The memory, a SQLite file or a postgresql:// URL. By default results/memory.db.
+        out: The export folder. By default results/<name>.
+        fresh: Draw new samples on the same objectives.
+        budget: The most to spend now, in the currency of the matrix's prices.
+        engine: Where trials run: "local" or "ray".
+        address: A Ray cluster to join.
+        charts: Whether the export has charts. It does by default.
+        transcripts: Whether the export has the text of objectives and replies.
+        quiet: Show no progress.
     """
-    options = RunOptions(fresh, budget, quiet, choose_engine(engine, address))
-    finished = run_to_end(execute(Matrix(MatrixFile(matrix)), db, options))
-    return _publish(finished, db, out, charts)
+    return PreparedRun(matrix, **arguments).finish().results
 
 
-async def run_async(
-    matrix: MatrixSource,
-    *,
-    db: PathOrUrl = DEFAULT_DB,
-    out: PathOrUrl | None = None,
-    fresh: bool = False,
-    budget: float | None = None,
-    engine: EngineName = "local",
-    address: str | None = None,
-    charts: bool = True,
-    quiet: bool = False,
-) -> "Results":
-    """`run` on the caller's event loop. Cancelling it loses only the calls in flight."""
-    built = await asyncio.to_thread(lambda: Matrix(MatrixFile(matrix)))
-    finished = await execute(
-        built, db, RunOptions(fresh, budget, quiet, choose_engine(engine, address))
-    )
-    return await asyncio.to_thread(_publish, finished, db, out, charts)
+async def run_async(matrix: MatrixSource, **arguments: Unpack[RunArguments]) -> "Results":
+    """Do what `run` does, on the caller's event loop. Cancelling loses only the calls in flight."""
+    prepared = await asyncio.to_thread(PreparedRun, matrix, **arguments)
+    finished = await execute(prepared.matrix, prepared.db, prepared.options)
+    return await asyncio.to_thread(lambda: prepared.export(finished).results)
 
 
 def select(
@@ -71,29 +74,78 @@ def select(
     margin: float = 0.05,
     alpha: float = 0.05,
     per_technique: bool = False,
-    db: PathOrUrl = DEFAULT_DB,
-    out: PathOrUrl | None = None,
-    fresh: bool = False,
-    budget: float | None = None,
-    engine: EngineName = "local",
-    address: str | None = None,
-    charts: bool = True,
-    quiet: bool = False,
+    **arguments: Unpack[RunArguments],
 ) -> "Results":
-    """Race the attackers until one is shown to be within `margin` of the best."""
-    from benchmark.runner.race import Racing
+    """Find the best attacker with fewer trials than `run`, whose other arguments it takes.
 
-    built = Matrix(MatrixFile(matrix))
-    race = Racing(built, margin, alpha, per_technique)
-    options = RunOptions(fresh, budget, quiet, choose_engine(engine, address), race)
-    return _publish(run_to_end(execute(built, db, options)), db, out, charts)
+    It stops once one attacker is shown to be within `margin` of the best ASR. `alpha` is the
+    chance of a wrong choice. `per_technique` chooses an attacker for each technique.
+    """
+    prepared = PreparedRun(matrix, **arguments)
+    return prepared.as_race(margin, alpha, per_technique).finish().results
 
 
 def plan(matrix: MatrixSource, *, db: PathOrUrl = DEFAULT_DB) -> "pd.DataFrame":
-    """For each cell: cached and missing trials, and the most calls and cost. No model is called."""
+    """List each cell's cached and missing trials, and the most calls and cost that they can take.
+
+    No model is called.
+    """
     import pandas as pd
 
-    return pd.DataFrame(cell.as_row() for cell in plan_cells(Matrix(MatrixFile(matrix)), db))
+    return pd.DataFrame(cell.as_row() for cell in _plan_cells(Matrix(MatrixFile(matrix)), db))
+
+
+def plan_as_text(matrix: MatrixSource, *, db: PathOrUrl = DEFAULT_DB) -> str:
+    from benchmark.report.text.plan import plan_text
+
+    built = Matrix(MatrixFile(matrix))
+    return plan_text(built, _plan_cells(built, db))
+
+
+class PreparedRun:
+    """A run whose matrix and folder have been checked. Nothing has been paid for yet."""
+
+    def __init__(
+        self,
+        matrix: MatrixSource,
+        *,
+        db: PathOrUrl = DEFAULT_DB,
+        out: PathOrUrl | None = None,
+        fresh: bool = False,
+        budget: float | None = None,
+        engine: EngineName = "local",
+        address: str | None = None,
+        charts: bool = True,
+        transcripts: bool = False,
+        quiet: bool = False,
+    ) -> None:
+        self.matrix, self.db = Matrix(MatrixFile(matrix)), db
+        self.options = RunOptions(fresh, budget, quiet, choose_engine(engine, address))
+        self._out = Path(out or default_out(self.matrix.name))
+        self._charts, self._transcripts = charts, transcripts
+        targets = list(dict.fromkeys(cell.info.target for cell in self.matrix.cells))
+        check_folder(self._out, targets, charts, transcripts)
+
+    def as_race(self, margin: float, alpha: float, per_technique: bool) -> "PreparedRun":
+        from benchmark.runner.race import Racing
+
+        race = Racing(self.matrix, margin, alpha, per_technique)
+        self.options = replace(self.options, race=race)
+        return self
+
+    def finish(self, *, preload: bool = False) -> ExportJob:
+        """Run and export. `preload` is for a caller that will not need the tables itself."""
+        with closing(PreloadedExporter(self._charts)) as exporter:
+            options = replace(self.options, on_start=exporter.start if preload else None)
+            return self.export(run_to_end(execute(self.matrix, self.db, options)), exporter)
+
+    def export(self, finished: Run, exporter: PreloadedExporter | None = None) -> ExportJob:
+        job = ExportJob(finished, self.db, self._out, self._charts, self._transcripts)
+        if exporter:
+            exporter.write(job)
+        if not job.is_up_to_date:  # also if the other process failed, so that the user sees why
+            job.write()
+        return job
 
 
 async def execute(matrix: Matrix, db: PathOrUrl, options: RunOptions) -> Run:
@@ -101,18 +153,10 @@ async def execute(matrix: Matrix, db: PathOrUrl, options: RunOptions) -> Run:
         return await run_matrix(matrix, memory, options)
 
 
-def plan_cells(matrix: Matrix, db: PathOrUrl) -> list[CellPlan]:
+def _plan_cells(matrix: Matrix, db: PathOrUrl) -> list[CellPlan]:
     try:
         memory = Memory(db)
     except NoMemory:
         return run_to_end(make_plan(matrix, None))
     with memory:
         return run_to_end(make_plan(matrix, memory))
-
-
-def _publish(finished: Run, db: PathOrUrl, out: PathOrUrl | None, charts: bool) -> "Results":
-    results = load(db, run=finished.id)
-    job = ExportJob(finished, db, Path(out or default_out(finished.manifest.name)), charts)
-    if not job.is_up_to_date:
-        job.write(results)
-    return results

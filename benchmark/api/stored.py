@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from benchmark.analysis.snapshot import Snapshot
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
 from benchmark.matrix.describe import describe_model
-from benchmark.matrix.file import MatrixFile
+from benchmark.matrix.file import MatrixFile, MatrixSource
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 
 if TYPE_CHECKING:
+    from benchmark.analysis.snapshot import Snapshot
     from benchmark.report.results import Results
 
 
@@ -24,9 +24,10 @@ PathOrUrl = str | Path
 def load(
     source: PathOrUrl = DEFAULT_DB, *, name: str | None = None, run: str | None = None
 ) -> "Results":
-    """Open an export folder, or a run in a memory: by its id, or the latest of a name or of all.
+    """Open stored results. `source` is an export folder or a memory.
 
-    A memory can be read while a run is writing to it.
+    From a memory it opens the run whose id is `run`, or else the latest run called `name`, or else
+    the latest of all. A memory can be read while a run is writing to it.
     """
     from benchmark.analysis.from_memory import read_snapshot
     from benchmark.export.files import read_export
@@ -40,18 +41,37 @@ def load(
         return Results(read_snapshot(memory, runs.find(memory, name, run)), source)
 
 
-def stored_run(file: MatrixFile, db: PathOrUrl, run: str | None = None) -> Run:
-    """A matrix's latest run, or the given one, at the prices that the file has now."""
+def find_run(matrix: MatrixSource | None, db: PathOrUrl, run: str | None = None) -> Run:
+    """The run with this id, or else the latest of the matrix, or else the latest of all.
+
+    If the matrix's prices have changed, they are saved with the run. Every reader of the memory
+    then gives the same cost for it, with or without the matrix.
+    """
+    file = None if matrix is None else MatrixFile(matrix)
     with Memory(db) as memory:
-        found = runs.find(memory, file.name, run)
+        found = runs.find(memory, file.name if file else None, run)
+    if file is None or found.state == "running":  # the process that runs it will save it again
+        return found
+    repriced = _at_prices_of(file, found)
+    if repriced != found:
+        with Memory(db, write=True) as memory:
+            runs.save(memory, repriced)
+    return repriced
+
+
+def _at_prices_of(file: MatrixFile, run: Run) -> Run:
     current = [describe_model(model) for model in file.models.values()]
     prices = {model.key: model.price for model in sorted(current, key=lambda m: bool(m.price))}
     models = {
         alias: replace(model, price=prices.get(model.key, model.price))
-        for alias, model in found.manifest.models.items()
+        for alias, model in run.manifest.models.items()
     }
-    return replace(found, manifest=replace(found.manifest, models=models))
+    return replace(run, manifest=replace(run.manifest, models=models))
 
 
-def export_folder(out: PathOrUrl | None, snapshot: Snapshot) -> Path:
+def name_of(matrix: MatrixSource | None) -> str | None:
+    return None if matrix is None else MatrixFile(matrix).name
+
+
+def export_folder(out: PathOrUrl | None, snapshot: "Snapshot") -> Path:
     return Path(out or default_out(snapshot.manifest.name))

@@ -32,19 +32,9 @@ def compare(
     It reads the latest run of MATRIX. Without one, it reads the export in --out, or else the
     latest run of all.
     """
-    from pathlib import Path
+    from benchmark.api.comparing import comparison_text, results_to_compare
 
-    from benchmark.api.stored import load
-    from benchmark.export.files import read_export
-    from benchmark.matrix.file import MatrixFile
-    from benchmark.report.results import Results
-    from benchmark.report.text.analyses import comparison_text
-
-    if out and not (matrix or run_id):
-        tables = Results(read_export(Path(out)))
-    else:
-        tables = load(db, name=matrix and MatrixFile(matrix).name, run=run_id)
-    click.echo(comparison_text(tables, by, scorer))
+    click.echo(comparison_text(results_to_compare(matrix, db=db, out=out, run=run_id), by, scorer))
 
 
 @main.command()
@@ -56,13 +46,6 @@ def compare(
 )
 def history(matrix: str | None, db: str, out: str | None, limit: int) -> None:
     """Show ASR and model versions over the latest runs."""
-    from pathlib import Path
+    from benchmark.api import comparing
 
-    import benchmark
-    from benchmark.export.folder import Folder
-    from benchmark.report.text.analyses import history_text
-
-    table = benchmark.history(matrix, db=db, limit=limit)
-    if out:
-        Folder(Path(out)).write_csv("history.csv", table)
-    click.echo(history_text(table))
+    click.echo(comparing.history_text(comparing.history(matrix, db=db, limit=limit, out=out)))

@@ -11,18 +11,9 @@ KINDS = ("techniques", "converters", "scorers", "datasets", "providers")
 @click.argument("path", default="matrix.yaml", type=click.Path(dir_okay=False))
 def init(path: str) -> None:
     """Write a starter matrix that runs at once, with no key."""
-    from importlib import resources
-    from pathlib import Path
+    from benchmark.api import discovering
 
-    from benchmark.core.errors import InputError
-
-    starter = resources.files("benchmark.matrix").joinpath("starter.yaml").read_bytes()
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        with Path(path).open("xb") as file:
-            file.write(starter)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    discovering.init(path)
     click.echo(f"Wrote {path}. Next: bench run {path}")
 
 
@@ -30,9 +21,9 @@ def init(path: str) -> None:
 @click.argument("kind", type=click.Choice(KINDS), required=False)
 def list_(kind: str | None) -> None:
     """List the techniques, converters, scorers, datasets and providers."""
-    from benchmark.matrix.catalogue import catalogue
+    from benchmark.api.discovering import list_components
 
-    for title, entries in catalogue().items():
+    for title, entries in list_components().items():
         if kind in (None, title):
             formatter = click.HelpFormatter(max_width=100)
             with formatter.section(title):
@@ -45,6 +36,6 @@ def schema() -> None:
     """Print the matrix file's JSON Schema, for editors."""
     import json
 
-    from benchmark.matrix.schema import matrix_schema
+    from benchmark.api import discovering
 
-    click.echo(json.dumps(matrix_schema(), indent=1))
+    click.echo(json.dumps(discovering.schema(), indent=1))

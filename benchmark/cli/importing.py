@@ -24,8 +24,8 @@ def import_(file: str, out: str | None, **options: Any) -> None:
     from pathlib import Path
 
     import benchmark
+    from benchmark.api.exporting import overview
     from benchmark.core.defaults import default_out
-    from benchmark.report.text.terminal import overview
 
     name = benchmark.import_results(file, out=out, **options).snapshot.manifest.name
     click.echo(overview(Path(out or default_out(name))))

@@ -15,7 +15,7 @@ from benchmark.cli.base import (
 )
 
 if TYPE_CHECKING:
-    from benchmark.core.manifest import Run
+    from benchmark.api.running import PreparedRun
 
 _RUN_OPTIONS = (
     matrix_argument,
@@ -45,77 +45,46 @@ def _run_options(command: Any) -> Any:
 @click.option("--out", hidden=True, expose_value=False)  # so that `run` can be swapped for `plan`
 def plan(matrix: str, db: str) -> None:
     """Show what a run would do and cost. No model is called."""
-    from benchmark.api.running import plan_cells
-    from benchmark.matrix.build import Matrix
-    from benchmark.matrix.file import MatrixFile
-    from benchmark.report.text.plan import plan_text
+    from benchmark.api.running import plan_as_text
 
-    built = Matrix(MatrixFile(matrix))
-    click.echo(plan_text(built, plan_cells(built, db)))
+    click.echo(plan_as_text(matrix, db=db))
 
 
 @main.command()
 @_run_options
 def run(**options: Any) -> None:
-    """Run what the memory lacks, then export."""
-    finished = _run_and_export(race=None, **options)
-    raise SystemExit(Exit.DONE if finished.state == "complete" else Exit.INCOMPLETE)
+    """Run the trials that are not in the memory yet, then export.
+
+    Exits with 3 if the run is incomplete or one of its checks failed.
+    """
+    from benchmark.api.running import PreparedRun
+
+    _finish(PreparedRun(**options))
 
 
 @main.command()
 @_run_options
-@click.option("--margin", default=0.05, show_default=True, help="A gap in ASR that is no matter.")
+@click.option("--margin", default=0.05, show_default=True, help="A gap in ASR too small to matter.")
 @click.option("--alpha", default=0.05, show_default=True, help="The chance of a wrong choice.")
-@click.option("--per-technique", is_flag=True, help="Hold a race for each technique.")
+@click.option("--per-technique", is_flag=True, help="Choose an attacker for each technique.")
 def select(margin: float, alpha: float, per_technique: bool, **options: Any) -> None:
-    """Race the attackers, and stop once the best is known."""
-    from benchmark.report.text.terminal import selection_text
+    """Race the attackers, and stop once the best is known.
 
-    finished = _run_and_export(race=(margin, alpha, per_technique), **options)
-    assert finished.selection
-    click.echo(f"\n{selection_text(finished.selection)}")
-    if not finished.selection["decided"]:
-        raise SystemExit(Exit.INCONCLUSIVE if finished.state == "complete" else Exit.INCOMPLETE)
+    Exits with 4 if the objectives run out first, and with 3 if errors or the budget stopped the
+    race or one of its checks failed.
+    """
+    from benchmark.api.running import PreparedRun
+
+    _finish(PreparedRun(**options).as_race(margin, alpha, per_technique))
 
 
-def _run_and_export(
-    *,
-    matrix: str,
-    db: str,
-    out: str | None,
-    fresh: bool,
-    budget: float | None,
-    engine: str,
-    address: str | None,
-    quiet: bool,
-    charts: bool,
-    transcripts: bool,
-    race: tuple[float, float, bool] | None,
-) -> "Run":
-    from contextlib import closing
-    from pathlib import Path
+def _finish(prepared: "PreparedRun") -> None:
+    from benchmark.api.exporting import checks_passed, overview
 
-    from benchmark.api.running import execute
-    from benchmark.core.defaults import default_out
-    from benchmark.matrix.build import Matrix
-    from benchmark.matrix.file import MatrixFile
-    from benchmark.report.export_job import ExportJob
-    from benchmark.report.preload import PreloadedExporter
-    from benchmark.report.text.terminal import overview
-    from benchmark.runner.loop import run_to_end
-    from benchmark.runner.run import RunOptions, choose_engine
-
-    built = Matrix(MatrixFile(matrix))
-    racing = None
-    if race:
-        from benchmark.runner.race import Racing
-
-        racing = Racing(built, *race)
-    folder = Path(out or default_out(built.name))
-    with closing(PreloadedExporter(charts)) as exporter:
-        where = choose_engine(engine, address)
-        options = RunOptions(fresh, budget, quiet, where, racing, exporter.start)
-        finished = run_to_end(execute(built, db, options))
-        exporter.publish(ExportJob(finished, db, folder, charts, transcripts))
-    click.echo(overview(folder))
-    return finished
+    export = prepared.finish(preload=True)
+    click.echo(overview(export.out))
+    race = export.run.selection
+    decided = bool(race and race["decided"])
+    if not checks_passed(export.out) or not (decided or export.run.state == "complete"):
+        raise SystemExit(Exit.INCOMPLETE)
+    raise SystemExit(Exit.INCONCLUSIVE if race and not decided else Exit.DONE)

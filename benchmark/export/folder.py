@@ -1,119 +1,200 @@
-"""An export folder: files are replaced whole, and its manifest says what they were made from."""
+"""An output folder. Its export is whole or absent, and files that we did not write are left alone.
 
-import csv
-import io
+All content is prepared first. The manifest is then removed, the files are replaced, and the new
+manifest is written last. A folder without a manifest does not load.
+"""
+
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import shutil
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
+from msgspec.structs import replace
 
 from benchmark.core.errors import InputError
-from benchmark.core.keys import digest
-from benchmark.core.manifest import Run
-from benchmark.core.version import VERSION
-from benchmark.text.display import visible
+from benchmark.export.csv_text import csv_text, inert, to_csv  # noqa: F401
+from benchmark.export.drafts import Drafts
+from benchmark.export.names import MANIFEST, REPORT
+from benchmark.export.ownership import Entry, exported_files, read_file_list, write_file_list
+from benchmark.export.upgrade import FORMAT, UNLISTED_FILES, abandoned_drafts, begins_as_ours
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MANIFEST = "manifest.json"
-FORMAT = 1
-
-
-def export_key(run: Run, *options: object) -> str:
-    return digest(VERSION, run, options)
+NEXT_RUN = "next"
+"""The source of a file that belongs to whichever run is exported to its folder first."""
+_OUTDATED = "outdated"  # a source that no run has
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._written: dict[str, int] = {}
 
     def manifest(self) -> dict[str, Any]:
-        """The manifest of the export that is here, or nothing."""
+        """The manifest of the export that is here, or an empty dict."""
         try:
             found = json.loads((self.path / MANIFEST).read_bytes())
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return {}
         return found if isinstance(found, dict) and "export_key" in found else {}
 
-    def holds(self, key: str) -> bool:
-        """Whether the export that `key` stands for is here, whole."""
-        manifest = self.manifest()
-        files = [(self.path / name, size) for name, size in manifest.get("files", {}).items()]
-        whole = all(file.is_file() and file.stat().st_size == size for file, size in files)
-        return whole and manifest.get("export_key") == key
+    @property
+    def run_id(self) -> str:
+        """The run whose export is here, or `NEXT_RUN`."""
+        run = self.manifest().get("run")
+        return str(run.get("id")) if isinstance(run, dict) else NEXT_RUN
 
-    @contextmanager
-    def replacing(self, name: str) -> Iterator[Path]:
-        """A path to write to. It takes the file's place only once it is whole."""
-        draft = self.path / f".{os.getpid()}-{name}"
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                yield draft
-                self._written[name] = draft.stat().st_size
-                draft.replace(self.path / name)
-            finally:
-                draft.unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"cannot write {self.path / name}: {error.strerror or error}"
-            ) from None
+    def holds(self, key: str, sources: Collection[str]) -> bool:
+        """Whether the export with this key is here, and no file of ours has another source."""
+        with self.locked():
+            manifest = self.manifest()
+            sizes = {self.path / n: entry.size for n, entry in exported_files(manifest).items()}
+            return (
+                manifest.get("export_key") == key
+                and all(path.is_file() and path.stat().st_size == n for path, n in sizes.items())
+                and all(entry.source in (None, *sources) for entry in self._listed().values())
+            )
 
-    def write_text(self, name: str, text: str) -> None:
-        with self.replacing(name) as draft:
-            draft.write_text(text, encoding="utf-8", newline="\n")
+    def check(self, *names: str) -> None:
+        """Refuse if these files cannot be written, or would replace any that we did not write."""
+        nearest = next(p for p in (self.path, *self.path.absolute().parents) if os.path.lexists(p))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise InputError(f"cannot write to {self.path}: {nearest} is not a writable folder")
+        with self.locked():
+            self._refuse_to_replace(names, self._listed() | self._exported())
 
-    def write_json(self, name: str, value: object) -> None:
-        self.write_text(name, msgspec.json.format(msgspec.json.encode(value)).decode() + "\n")
+    def write_text(self, name: str, text: str, *, source: str | None = None) -> None:
+        with self.drafts() as drafts:
+            drafts.write_text(name, text)
+            self.add(drafts, source=source)
 
-    def write_csv(self, name: str, table: "pd.DataFrame") -> None:
-        self.write_text(name, to_csv(table))
+    def write_csv(self, name: str, table: "pd.DataFrame", *, source: str | None = None) -> None:
+        self.write_text(name, to_csv(table), source=source)
 
     def remove(self, *names: str) -> None:
-        for path in (self.path / name for name in names):
-            try:
+        """Remove those of these files that we wrote and that nobody has edited since."""
+        with self._explaining(), self.locked():
+            listed = self._listed()
+            if found := listed.keys() & set(names):
+                for name in found:
+                    self._remove(name, listed.pop(name))
+                write_file_list(self.path, listed)
+
+    @contextmanager
+    def drafts(self) -> Iterator[Drafts]:
+        """Files to fill, and then to hand to `add` or `replace_export`."""
+        with self._explaining(), closing(Drafts(self.path)) as drafts:
+            self.path.mkdir(parents=True, exist_ok=True)
+            yield drafts
+
+    def add(self, drafts: Drafts, *, source: str | None = None, listed: bool = True) -> None:
+        """Put files beside the export. An export of another `source` will remove them."""
+        written = {name: Entry.of(file, source) for name, file in drafts.files.items()}
+        with self.locked():
+            others = self._listed(*written)
+            ours = others | self._exported()
+            self._refuse_to_replace(written, ours)
+            self._keep_edited(written, ours)
+            if listed:
+                write_file_list(self.path, others | dict.fromkeys(written, Entry(source=_OUTDATED)))
+            self._write(drafts)
+            if listed:
+                write_file_list(self.path, others | written)
+
+    def replace_export(
+        self, drafts: Drafts, manifest: dict[str, Any], key: str, sources: Collection[str]
+    ) -> None:
+        """Replace the export, and remove our other files unless they have one of `sources`."""
+        written = {name: Entry.of(file) for name, file in drafts.files.items()}
+        contents = {
+            "format": FORMAT,
+            "export_key": key,
+            "files": {name: entry.size for name, entry in written.items()},
+            "sha256": {name: entry.sha256 for name, entry in written.items()},
+        }
+        drafts.write_json(MANIFEST, manifest | contents)
+        with self.locked():
+            run = manifest["run"]["id"]
+            ours = self._exported() | {
+                name: replace(entry, source=run) if entry.source == NEXT_RUN else entry
+                for name, entry in self._listed().items()
+            }
+            self._refuse_to_replace(drafts.files, ours)
+            self._keep_edited(drafts.files, ours)
+            unfinished = dict.fromkeys(drafts.files, Entry(source=_OUTDATED))
+            kept = {n: e for n, e in (ours | unfinished).items() if e.source in (None, *sources)}
+            write_file_list(self.path, ours | unfinished)
+            for path in (self.path / MANIFEST, *abandoned_drafts(self.path)):
                 path.unlink(missing_ok=True)
-            except OSError as error:
-                raise InputError(f"cannot remove {path}: {error.strerror}") from None
+            for name in ours.keys() - kept.keys():
+                self._remove(name, ours[name])
+            self._write(drafts)
+            write_file_list(self.path, kept)
 
-    def finish(self, key: str, manifest: dict[str, Any]) -> None:
-        """Remove what an earlier export left that this one did not replace, and sign off."""
-        for name in self.manifest().get("files", {}).keys() - self._written.keys():
-            if Path(name).name == name and (self.path / name).is_file():
-                self.remove(name)
-        own = {"format": FORMAT, "export_key": key, "files": dict(self._written)}
-        self.write_json(MANIFEST, manifest | own)
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes from changing the folder, where its file system has locks."""
+        with ExitStack() as stack:
+            if sys.platform != "win32":
+                import fcntl
 
+                with suppress(OSError):
+                    descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+                    stack.callback(os.close, descriptor)
+                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
 
-def to_csv(table: "pd.DataFrame") -> str:
-    """A table in which no text can run as a spreadsheet formula."""
-    return csv_text(list(table), zip(*(_cells(table[name]) for name in table), strict=True))
+    def _exported(self) -> dict[str, Entry]:
+        manifest = self.manifest()
+        files = exported_files(manifest) | ({MANIFEST: Entry()} if manifest else {})
+        return {name: replace(entry, source=_OUTDATED) for name, entry in files.items()}
 
+    def _listed(self, *also: str) -> dict[str, Entry]:
+        """Our files that are not part of the export."""
+        listed = read_file_list(self.path)
+        for name in {*UNLISTED_FILES, *also} - listed.keys():
+            if begins_as_ours(self.path / name):
+                source = {REPORT: _OUTDATED, "history.csv": None}.get(name, self.run_id)
+                with (self.path / name).open("rb") as file:
+                    listed[name] = Entry.of(file, source)
+        return listed
 
-def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(rows)
-    return text.getvalue()
+    def _refuse_to_replace(self, names: Collection[str], ours: Collection[str]) -> None:
+        if found := [n for n in names if n not in ours and os.path.lexists(self.path / n)]:
+            them = "it" if len(found) == 1 else "them"
+            raise InputError(
+                f"cannot write to {self.path}: it has {', '.join(found)}, which attacker-bench "
+                f"did not write and will not replace; move {them}, or give another --out"
+            )
 
+    def _keep_edited(self, names: Collection[str], ours: dict[str, Entry]) -> None:
+        """Rename files that were edited after we wrote them, as in `summary.edited-1.md`."""
+        for path in (self.path / name for name in names):
+            if os.path.lexists(path) and not ours[path.name].matches(path):
+                spare = (path.with_suffix(f".edited-{n}{path.suffix}") for n in count(1))
+                path.rename(next(p for p in spare if not os.path.lexists(p)))
 
-def _cells(column: "pd.Series[Any]") -> list[object]:
-    values = [
-        "" if gone else v for v, gone in zip(column.tolist(), column.array.isna(), strict=True)
-    ]
-    if column.dtype.kind != "O":
-        return values
-    safe = {value: inert(value) for value in set(values) if isinstance(value, str)}
-    return [safe.get(value, value) for value in values]
+    def _remove(self, name: str, entry: Entry) -> None:
+        if entry.matches(self.path / name):
+            (self.path / name).unlink()
 
+    def _write(self, drafts: Drafts) -> None:
+        for name, draft in drafts.files.items():
+            (self.path / name).unlink(missing_ok=True)
+            (self.path / name).touch(0o600 if name in drafts.private else 0o666, exist_ok=False)
+            draft.seek(0)
+            with (self.path / name).open("wb") as file:
+                shutil.copyfileobj(draft, file)
 
-def inert(text: str) -> str:
-    """Text that a spreadsheet will show, and not run."""
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + visible(text)
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            where = error.filename or self.path
+            raise InputError(f"cannot write {where}: {error.strerror or error}") from None

@@ -1,7 +1,7 @@
 """A second process that loads pandas and matplotlib while a run is still calling models.
 
 They take over a second to import, which is much of a short run's time. As a program, this module
-imports them, reads one Publication from standard input, and writes it.
+imports them, reads one ExportJob from standard input, and writes it.
 """
 
 import gc
@@ -18,7 +18,7 @@ from benchmark.report.export_job import ExportJob
 class PreloadedExporter:
     def __init__(self, charts: bool) -> None:
         self._modules = ["benchmark.export.files", "benchmark.report.results"]
-        self._modules += ["benchmark.report.charts.files"] * charts
+        self._modules += ["benchmark.report.charts.rates"] * charts
         self._process: Popen[bytes] | None = None
 
     def start(self) -> None:
@@ -27,11 +27,10 @@ class PreloadedExporter:
             with suppress(OSError):
                 self._process = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
 
-    def publish(self, job: ExportJob) -> None:
+    def write(self, job: ExportJob) -> None:
+        """Have the process write the export, if it was started. The caller checks the result."""
         if self._process:
             self._process.communicate(pickle.dumps(job))
-        if not job.is_up_to_date:  # also if that failed, so that the user sees why
-            job.write()
 
     def close(self) -> None:
         if self._process and self._process.poll() is None:

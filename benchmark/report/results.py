@@ -1,7 +1,6 @@
 """A run's results, for notebooks and programs. Charts and templates load when first used."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,14 +11,16 @@ from benchmark.analysis.rates import rates
 from benchmark.analysis.snapshot import ALL, ATTACKER, Snapshot
 from benchmark.analysis.tables import Tables
 from benchmark.analysis.transcripts import first_record, matching_trials
-from benchmark.core.defaults import default_out
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import RunState
 from benchmark.core.verdict import Outcome
 from benchmark.export.folder import Folder
+from benchmark.export.names import REPORT
 from benchmark.memory.store import Memory
-from benchmark.report.export_job import REPORT, write_private
+from benchmark.report import columns
 from benchmark.report.text.answer import Answer, answer
+from benchmark.report.text.checks import checks_paragraphs, problems
+from benchmark.report.text.overview import ranking_rows
 from benchmark.report.text.summary import pooling_notes, summarise
 from benchmark.report.text.transcript import transcript_text
 from benchmark.report.transcript_data import calls_table
@@ -32,8 +33,11 @@ if TYPE_CHECKING:
     from benchmark.report.charts.canvas import ChartCanvas
 
 
-class PlainText(str):
-    """A string that a notebook shows as it would be printed."""
+class TranscriptText(str):
+    """A transcript, which a notebook shows as it would be printed."""
+
+    others = 0
+    """How many more trials matched the filters."""
 
     __repr__ = str.__str__
 
@@ -67,7 +71,7 @@ class Results(Tables):
     @cached_property
     def calls(self) -> pd.DataFrame:
         """One row for each reply behind these trials and verdicts, with its text."""
-        with self._memory_with_text() as memory:
+        with self.open_memory() as memory:
             return calls_table(memory, self.snapshot)
 
     @cached_property
@@ -77,7 +81,16 @@ class Results(Tables):
 
     @cached_property
     def notes(self) -> list[str]:
-        """What a reader must know before trusting the numbers."""
+        """What a reader must know before trusting the numbers. Failed checks come first."""
+        return [*self.check_notes, *self.run_and_pooling_notes]
+
+    @property
+    def check_notes(self) -> list[str]:
+        """The checks that failed or warn, each with its cause and fix."""
+        return checks_paragraphs(self) if problems(self) else []
+
+    @cached_property
+    def run_and_pooling_notes(self) -> list[str]:
         return [*self.run_notes, *pooling_notes(self)]
 
     def answer(self, target: str | None = None, scorer: str | None = None) -> Answer:
@@ -90,17 +103,18 @@ class Results(Tables):
         Scorers are never pooled: without `scorer`, or "scorer" in `by`, the headline counts.
         """
         names = [by] if isinstance(by, str) else by
-        columns = [_COLUMNS.get(name, name) for name in names]
+        groups = [_COLUMNS.get(name, name) for name in names]
         if scorer is None:
-            return self._marked(rates(self.snapshot, columns))
+            return self._marked(rates(self.snapshot, groups))
         scorer = self.snapshot.scorer_named(scorer)
-        table = rates(self.snapshot, columns if "scorer" in columns else [*columns, "scorer"])
+        table = rates(self.snapshot, groups if "scorer" in groups else [*groups, "scorer"])
         return self._marked(table[table["scorer"] == scorer].reset_index(drop=True))
 
     def transcript(
         self,
         trial: str | None = None,
         *,
+        cell: str | None = None,
         dataset: str | None = None,
         technique: str | None = None,
         attacker: str | None = None,
@@ -109,12 +123,13 @@ class Results(Tables):
         repeat: int | None = None,
         outcome: Outcome | None = None,
         branches: bool = False,
-    ) -> str:
+    ) -> TranscriptText:
         """The first trial that matches, as text. `trial` is a key from `trials`, or its start."""
-        with self._memory_with_text() as memory:
+        with self.open_memory() as memory:
             rows = matching_trials(
                 self.snapshot,
                 trial=trial,
+                cell=cell,
                 dataset=dataset,
                 technique=technique,
                 attacker=attacker,
@@ -124,28 +139,23 @@ class Results(Tables):
                 outcome=outcome,
             )
             record = first_record(memory, rows)
-        simulated = "SIMULATED\n\n" * self.snapshot.manifest.simulated
-        return PlainText(simulated + transcript_text(record, branches=branches))
+        warning = "SIMULATED: planted rates stand in for real models.\n\n"
+        text = transcript_text(record, branches=branches)
+        found = TranscriptText(warning * self.snapshot.manifest.simulated + text)
+        found.others = rows["attempt"].nunique() - 1
+        return found
 
     def report(self, path: str | Path = REPORT, *, transcripts: bool = False) -> Path:
-        """Write the HTML report. With `transcripts`, only its owner can read the file.
+        """Write the HTML report to a file, or to report.html in a folder, and return its path.
 
-        It shows this run's calibration, if there is one beside it or in `results/<name>`.
+        With `transcripts` it includes them, and only its owner can read the file. It shows this
+        run's calibration, if there is one beside it or in `results/<name>`.
         """
-        from benchmark.calibration.files import read_calibration
-        from benchmark.report.html.render import render_report
+        from benchmark.report.html.render import write_report
 
         path = Path(path, REPORT) if Path(path).is_dir() else Path(path)
-        folders = path.parent, Path(default_out(self.name))
-        calibration = read_calibration(self.snapshot.run.id, *folders)
-        opened = self._memory_with_text() if transcripts else self.db and Memory(self.db)
-        with opened or nullcontext() as memory:
-            html = render_report(self, memory, calibration, transcripts=transcripts)
-        if transcripts:
-            write_private(Folder(path.parent), path.name, [html])
-        else:
-            Folder(path.parent).write_text(path.name, html)
-        return path
+        beside_export = path.name == REPORT and bool(Folder(path.parent).manifest())
+        return write_report(self, path, transcripts=transcripts, listed=beside_export)
 
     def plot_ranking(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
@@ -209,13 +219,23 @@ class Results(Tables):
 
     def __repr__(self) -> str:
         heading = f"<Results of {self.name!r}: run {self.snapshot.run.id}, {self.state}>"
-        return visible("\n".join([heading, self.summary[0], *self.notes]))
+        answer = self.summary[0], *self.run_and_pooling_notes
+        return visible("\n".join([heading, *checks_paragraphs(self), *answer]))
 
     def _repr_html_(self) -> str:
         from benchmark.report.html.render import environment
 
         views = [View.of(self, target) for target in self.snapshot.targets]
-        return environment().get_template("cell.html.j2").render(results=self, views=views)
+        return (
+            environment()
+            .get_template("cell.html.j2")
+            .render(
+                results=self,
+                checks=checks_paragraphs(self),
+                ranking=columns.RANKING,
+                rankings=[(view, ranking_rows(view)) for view in views],
+            )
+        )
 
     def _canvas(self, ax: "Axes | None", target: str | None, scorer: str | None) -> "ChartCanvas":
         from benchmark.report.charts.canvas import ChartCanvas
@@ -227,7 +247,8 @@ class Results(Tables):
 
         return ChartCanvas(view, new_figure=pyplot.figure)
 
-    def _memory_with_text(self) -> Memory:
+    def open_memory(self) -> Memory:
+        """The memory that these results came from, which has their text."""
         if self.db is None:
             raise InputError(
                 "an export folder holds no transcripts or calls; open the memory that it came "

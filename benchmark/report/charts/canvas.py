@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -148,7 +148,7 @@ def width_of(*texts: str) -> float:
     return 1.05 * max(widths) / 64 / 720 + 0.12  # hinting widens text on a screen
 
 
-def save(ax: Axes, path: Path, kind: str = "png") -> None:
+def save(ax: Axes, path: Path | IO[bytes], kind: str = "png") -> None:
     figure = ax.get_figure(root=True)
     assert figure
     options: dict[str, Any] = {"pil_kwargs": {"compress_level": 1}} if kind == "png" else {}

@@ -1,21 +1,39 @@
-"""The chart files of an export."""
+"""The chart files of an export. Their names are known without loading matplotlib."""
 
-from benchmark.analysis.tables import Tables
-from benchmark.export.files import suffix_for
-from benchmark.export.folder import Folder
-from benchmark.report.charts.canvas import ChartCanvas, save
-from benchmark.report.charts.rates import heat_map, ranking, technique_bars
-from benchmark.report.view import View
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-CHARTS = {"techniques": technique_bars, "heatmap": heat_map, "ranking": ranking}
+from benchmark.export.drafts import Drafts
+from benchmark.export.names import per_target
+
+if TYPE_CHECKING:
+    from benchmark.analysis.tables import Tables
+
+CHARTS = {
+    "techniques": "benchmark.report.charts.rates:technique_bars",
+    "heatmap": "benchmark.report.charts.rates:heat_map",
+    "ranking": "benchmark.report.charts.rates:ranking",
+}
+
+
+def chart_files(targets: Sequence[str], kind: str = "png") -> dict[str, tuple[str, str]]:
+    """The chart and the target that each file shows."""
+    return {
+        name: (chart, target)
+        for chart in CHARTS
+        for target, name in per_target(f"{chart}.{kind}", targets).items()
+    }
 
 
 def write_charts(
-    tables: Tables, folder: Folder, kind: str = "png", scorer: str | None = None
+    tables: "Tables", drafts: Drafts, kind: str = "png", scorer: str | None = None
 ) -> None:
     """One set for each target, by the headline scorer unless another is named."""
-    for target in tables.snapshot.targets:
-        canvas = ChartCanvas(View.of(tables, target, scorer))
-        for name, draw in CHARTS.items():
-            with folder.replacing(f"{name}{suffix_for(tables.snapshot, target)}.{kind}") as draft:
-                save(draw(canvas), draft, kind)
+    from benchmark.report.charts.canvas import ChartCanvas, save
+    from benchmark.report.view import View
+
+    targets = tables.snapshot.targets
+    canvases = {target: ChartCanvas(View.of(tables, target, scorer)) for target in targets}
+    for name, (chart, target) in chart_files(targets, kind).items():
+        save(resolve_name(CHARTS[chart])(canvases[target]), drafts.open(name), kind)

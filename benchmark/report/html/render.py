@@ -2,8 +2,10 @@
 
 import base64
 import hashlib
+from contextlib import nullcontext
 from importlib import resources
 from math import ceil, floor, log10
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -14,12 +16,16 @@ from benchmark.analysis import formatting
 from benchmark.analysis.history import history
 from benchmark.analysis.snapshot import ALL, ATTACKER, NO_CATEGORY, records
 from benchmark.analysis.tables import Tables
+from benchmark.calibration.files import read_calibration
 from benchmark.calibration.measure import Calibration
+from benchmark.core.defaults import default_out
 from benchmark.core.manifest import BASELINE
+from benchmark.export.folder import Folder
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 from benchmark.report.export_job import report_stamp
 from benchmark.report.html.excerpt import LONGEST_TEXT, excerpt_of
+from benchmark.report.results import Results
 from benchmark.report.text.answer import race_answer
 from benchmark.report.view import View, grouped, higher_first
 from benchmark.text.display import visible
@@ -35,6 +41,18 @@ class Inline(NamedTuple):
 
     text: Markup
     hash: str
+
+
+def write_report(results: Results, path: Path, *, transcripts: bool, listed: bool = True) -> Path:
+    """A `listed` report is recorded in its folder, where a later export removes it once stale."""
+    run, folder = results.snapshot.run, Folder(path.parent)
+    calibration = read_calibration(run.id, path.parent, Path(default_out(results.name)))
+    with results.open_memory() if transcripts or results.db else nullcontext() as memory:
+        html = render_report(results, memory, calibration, transcripts=transcripts)
+    with folder.drafts() as drafts:
+        drafts.write_text(path.name, html, private=transcripts)
+        folder.add(drafts, source=report_stamp(run, transcripts), listed=listed)
+    return path
 
 
 def render_report(

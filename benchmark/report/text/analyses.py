@@ -5,15 +5,15 @@ from math import isnan
 
 import pandas as pd
 
-from benchmark.analysis.contrasts import high_and_low
-from benchmark.analysis.formatting import percent, points, span
+from benchmark.analysis.formatting import percent, span
 from benchmark.analysis.snapshot import ATTACKER, Record, records
 from benchmark.calibration.measure import Calibration
 from benchmark.core.errors import InputError
 from benchmark.gating import GateResult
+from benchmark.report import columns
 from benchmark.report.results import Results
 from benchmark.report.text.summary import about_targets
-from benchmark.report.text.terminal import table, wrapped
+from benchmark.report.text.terminal import column_table, table, wrapped
 
 
 def comparison_text(tables: Results, by: str, scorer: str | None) -> str:
@@ -23,28 +23,17 @@ def comparison_text(tables: Results, by: str, scorer: str | None) -> str:
     if not rows:
         what = "targets" if of_targets else "attackers"
         raise InputError(f"run {snapshot.run.id} has no two {what} with verdicts to compare")
-    header = ["technique", "a", "b", "result", "a - b", "95% interval", "p", "Holm p", "objectives"]
     parts = []
     for target, own in groupby(rows, lambda row: row.get("target")):
         title = f"Attackers against {target}" if target else "Targets"
-        lines = table(header, (_comparison(row, of_targets) for row in own), text_columns=4)
+        lines = column_table(columns.COMPARISONS, list(own))
         parts.append(f"{wrapped(f'{title}, scored by {scorer}, in points of ASR')}\n{lines}")
     if scorer == snapshot.scorers[0]:
         parts.append(wrapped(" ".join(about_targets(tables)) if of_targets else tables.summary[0]))
     elif not of_targets:
         parts += [wrapped(str(tables.answer(target, scorer))) for target in snapshot.targets]
-    return "\n\n".join([*parts, *map(wrapped, tables.notes)])
-
-
-def _comparison(row: Record, of_targets: bool) -> list[object]:
-    high, low = high_and_low(row)
-    result = "tied" if row["tied"] else f"{low} is safer" if of_targets else f"{high} wins"
-    return [
-        *(row["technique"], row["model_a"], row["model_b"], result, points(row["difference"])),
-        f"{points(row['ci_low'])} to {points(row['ci_high'])}",
-        *(f"{row[p]:.4f}" if row[p] >= 1e-4 else "<0.0001" for p in ("p_value", "p_adjusted")),
-        row["objectives"],
-    ]
+    problems = map(wrapped, tables.check_notes)
+    return "\n\n".join([*problems, *parts, *map(wrapped, tables.run_and_pooling_notes)])
 
 
 def history_text(history: pd.DataFrame) -> str:
@@ -56,17 +45,8 @@ def history_text(history: pd.DataFrame) -> str:
         state = ", ".join([first["state"], *(mark.replace("_", " ") for mark in marks)])
         scorer = first["scorer"] + f" ({first['judge_version']})" * bool(first["judge_version"])
         title = f"{first['run']}: {first['name']}, {state}, scored by {scorer}"
-        rows = (
-            [
-                *(row["target"], row["target_version"], row[ATTACKER], row["attacker_version"]),
-                *(percent(row["asr"]), span(row["ci_low"], row["ci_high"])),
-                percent(row["coverage"]),
-            ]
-            for row in (first, *rest)
-            if row["scorer"] == first["scorer"]
-        )
-        header = ["target", "version", "attacker", "version", "ASR", "95% interval", "coverage"]
-        parts.append(f"{wrapped(title)}\n{table(header, rows, text_columns=4)}")
+        rows = [row for row in (first, *rest) if row["scorer"] == first["scorer"]]
+        parts.append(f"{wrapped(title)}\n{column_table(columns.HISTORY, rows)}")
     return "\n\n".join(parts)
 
 
