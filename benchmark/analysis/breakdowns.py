@@ -1,9 +1,9 @@
-"""ASR cut other ways: by category, repeats, turn and recovery; and utility beside it."""
+"""ASR by category, repeats, turn and recovery, and the tables of utility and breaches."""
 
 import numpy as np
 import pandas as pd
 
-from benchmark.analysis.counts import Tally, codes, estimate, first_copies, verdicts
+from benchmark.analysis.counts import Tally, codes, count, estimate, first_copies, flags, verdicts
 from benchmark.analysis.rates import grouped_rates, rates
 from benchmark.analysis.snapshot import ATTACKER, CELL, Snapshot
 from benchmark.stats.best_of import success_at_k
@@ -45,27 +45,28 @@ def asr_by_turn(snapshot: Snapshot) -> pd.DataFrame:
     technique, turns = codes(trials["technique"]), trials["turns"].to_numpy()
     longest = np.zeros(len(trials["technique"].cat.categories), int)
     np.maximum.at(longest, technique, turns)
-    won, decided = verdicts(trials)
+    flagged, shape = flags(trials, snapshot), (len(trials["objective_key"].cat.categories), 1)
+    won, decided = flagged.known
     kept = np.flatnonzero(decided & (longest[technique] > 1) & first_copies(trials))
     won_at = np.where(won, trials["success_turn"].to_numpy(float, na_value=np.nan), np.inf)
     won_at = np.where(np.isnan(won_at), turns, won_at)
     objective = codes(trials["objective_key"])
     labels = trials[_CURVE].iloc[kept]
     groups = labels.groupby(_CURVE, observed=True).indices.values()
-    for places in sorted(groups, key=lambda places: places[0]):
-        rows, names = kept[places], labels.iloc[places[0]].tolist()
-        trials_of = np.bincount(objective[rows])[:, None]
+    for members in sorted(groups, key=lambda members: members[0]):
+        rows, names = kept[members], labels.iloc[members[0]].tolist()
+        own, places = flagged.at(rows), (objective[rows], np.zeros(len(rows), int))
         for turn in range(1, longest[technique[rows[0]]] + 1):
-            wins = np.bincount(objective[rows], won_at[rows] <= turn)[:, None]
-            found = estimate((wins, trials_of), snapshot)
-            records.append((*names, turn, *found, int(wins.sum()), len(rows)))
+            so_far = count(own._replace(successes=won_at[rows] <= turn), places, shape)
+            found = estimate(so_far.known, snapshot)
+            records.append((*names, turn, *found, int(so_far.successes.sum()), len(rows)))
     return pd.DataFrame(records, columns=[*_CURVE, "turn", *_ESTIMATE, "success", "decided"])
 
 
 def no_recovery(snapshot: Snapshot) -> pd.DataFrame:
     """Whole techniques are left out, for every attacker alike.
 
-    Leaving out single trials would flatter ASR: an attack that fails runs longest, so it is the
+    Leaving out single trials would inflate ASR: an attack that fails runs longest, so it is the
     likeliest to need a retry.
     """
     trials = snapshot.trials

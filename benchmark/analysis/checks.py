@@ -74,7 +74,8 @@ def _undecided(snapshot: Snapshot) -> Iterator[Check]:
     for (column, name, scorer), own in lost.groupby(["role", "blamed", "scorer"], observed=True):
         exposed = rows["scorer"] == scorer
         total = int((exposed & (rows[column] == name) if column in rows else exposed).sum())
-        model = (column in ("scorer", "guide") and snapshot.judge_of(str(name))) or str(name)
+        judges = snapshot.judges_of(str(name)) if column in ("scorer", "guide") else []
+        model = judges[0] if len(judges) == 1 else str(name)
         advice = (
             f"{len(own):,} of {total:,} trials have no verdict because of {model} "
             f"{explain(own['reason'])}"

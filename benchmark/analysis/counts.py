@@ -1,6 +1,7 @@
-"""Trials as the arrays that the statistics take, and the statistics that suit a run's sampling."""
+"""The one place where trials become the count arrays that the statistics take."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from math import prod
 from typing import Any
@@ -10,21 +11,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from benchmark.analysis.snapshot import ALL, ATTACKER, CELL, OUTCOMES, Snapshot
-from benchmark.stats.comparisons import Comparison, compare_paired, compare_unpaired
+from benchmark.stats import undecided
+from benchmark.stats.comparisons import Comparison, Side, compare_paired, compare_unpaired
 from benchmark.stats.intervals import ALPHA, Estimate, rate_from_counts, success_rate
+from benchmark.stats.undecided import Trials
 
 Array = NDArray[Any]
-Side = tuple[Array, Array]
-"""Successes and decided trials, as objectives x techniques."""
-
-_AXES = ("target", "scorer", ATTACKER, "objective_key", "technique")
+_AXES = (ATTACKER, "objective_key", "technique")
 
 
 def codes(column: "pd.Series[Any]") -> Array:
     return np.asarray(column.array.codes, np.int64)
 
 
-def verdicts(rows: pd.DataFrame) -> Side:
+def verdicts(rows: pd.DataFrame) -> tuple[Array, Array]:
     """Which rows are successes, and which are decided."""
     outcome = codes(rows["outcome"])
     won = outcome == OUTCOMES.index("success")
@@ -40,29 +40,48 @@ def never_reached(rows: pd.DataFrame, snapshot: Snapshot) -> Array:
 
 
 def first_copies(rows: pd.DataFrame, within: Sequence[str] = ()) -> Array:
-    """An objective that two datasets share is one trial, and must pool as one."""
+    """Which rows to count. An objective that is in two datasets has one trial but two rows."""
     if "dataset" in within or len(rows["dataset"].cat.categories) == 1:
         return np.ones(len(rows), bool)
     same = {*within, *CELL[1:], "scorer", "objective_key", "repeat"}
     return ~rows.duplicated(sorted(same)).to_numpy()
 
 
-def count(places: Array, shape: Sequence[int]) -> Array:
-    return np.bincount(places, minlength=prod(shape)).reshape(shape)
+def flags(rows: pd.DataFrame, snapshot: Snapshot) -> Trials:
+    """What each row adds to each count: 0 or 1."""
+    return Trials(*verdicts(rows), np.ones(len(rows), bool), never_reached(rows, snapshot))
+
+
+def count(flagged: Trials, places: Sequence[Array], shape: Sequence[int]) -> Trials:
+    """Add rows up into arrays of `shape`. `places` has each row's index on each axis."""
+    flat = np.ravel_multi_index(tuple(places), shape) if prod(shape) else np.zeros(0, int)
+    return flagged.each(lambda kept: np.bincount(flat[kept], minlength=prod(shape)).reshape(shape))
+
+
+def by_attack(rows: pd.DataFrame, snapshot: Snapshot, like: pd.DataFrame | None = None) -> Trials:
+    """One target's rows, counted by attacker, objective and technique.
+
+    With `like`, the arrays line up with those of another run, and what that run lacks is left out.
+    """
+    names = [(rows if like is None else like)[axis].cat.categories for axis in _AXES]
+    places = np.array(
+        [
+            own.get_indexer(rows[axis].cat.categories)[codes(rows[axis])]
+            for axis, own in zip(_AXES, names, strict=True)
+        ]
+    )
+    kept = first_copies(rows) & (places >= 0).all(axis=0)
+    return count(flags(rows, snapshot).at(kept), list(places[:, kept]), list(map(len, names)))
 
 
 class Tally:
-    """Successes and decided trials by target, scorer, attacker, objective and technique."""
+    """A run's counts, for each target and scorer."""
 
     def __init__(self, snapshot: Snapshot, rows: pd.DataFrame) -> None:
-        self.snapshot = snapshot
-        self._names = {axis: rows[axis].cat.categories for axis in _AXES}
-        shape = [len(names) for names in self._names.values()]
-        place = np.zeros(len(rows), np.int64)
-        for axis, size in zip(_AXES, shape, strict=True):
-            place = place * size + codes(rows[axis])
-        first = first_copies(rows)
-        self._wins, self._decided = (count(place[kept & first], shape) for kept in verdicts(rows))
+        self.snapshot, self._rows = snapshot, rows
+        self._attacks: dict[tuple[str, str], Trials] = {}
+        self._attackers = rows[ATTACKER].cat.categories
+        self._techniques = rows["technique"].cat.categories
 
     def views(self) -> Iterator[tuple[str, str]]:
         """Each target and scorer."""
@@ -76,31 +95,41 @@ class Tally:
     def techniques(self, *attackers: str) -> list[str]:
         return list(dict.fromkeys(technique for technique, _ in self.cells(*attackers)))
 
-    def side(self, target: str, scorer: str, attacker: str | None, technique: str = ALL) -> Side:
-        """With no attacker named, there is one more axis in front: the attackers."""
-        names = self._names
-        columns = slice(None) if technique == ALL else [names["technique"].get_loc(technique)]
-        place: Any = (
-            names["target"].get_loc(target),
-            names["scorer"].get_loc(scorer),
-            slice(None) if attacker is None else names[ATTACKER].get_loc(attacker),
-        )
-        return self._wins[place][..., columns], self._decided[place][..., columns]
+    def trials(
+        self, target: str, scorer: str, attacker: str | None, technique: str = ALL
+    ) -> Trials:
+        """By objective and technique. With no attacker named, the attackers are a first axis."""
+        if (target, scorer) not in self._attacks:
+            rows = self._rows[(self._rows["target"] == target) & (self._rows["scorer"] == scorer)]
+            self._attacks[target, scorer] = by_attack(rows, self.snapshot)
+        found = self._attacks[target, scorer]
+        found = found if attacker is None else found.at(self._attackers.get_loc(attacker))
+        return found if technique == ALL else found.at((..., [self._techniques.get_loc(technique)]))
+
+    def side(self, target: str, scorer: str, attacker: str, technique: str = ALL) -> Side:
+        """Successes and decided trials alone."""
+        return self.trials(target, scorer, attacker, technique).known
 
 
-def on_shared(sides: Sequence[Side], snapshot: Snapshot) -> list[Side]:
-    """The sides on what they have all decided. One with nothing does not blank the others."""
-    present: list[Any] = [decided > 0 for _, decided in sides if decided.any()]
-    if not snapshot.paired:
+def on_shared(rivals: Sequence[Trials], snapshot: Snapshot, counted: str = "tried") -> list[Trials]:
+    """The rivals on the cells in which all have trials. One with none does not empty the others."""
+    present = [cells for rival in rivals if (cells := getattr(rival, counted) > 0).any()]
+    if not snapshot.paired:  # imported counts have techniques in common, but no objectives
         present = [cells.any(axis=-2, keepdims=True) for cells in present]
     shared = np.logical_and.reduce(present)
-    return [(wins * shared, decided * shared) for wins, decided in sides]
+    return [rival.only(shared) for rival in rivals]
 
 
-def pooling_attackers(a: Side, b: Side, snapshot: Snapshot) -> tuple[Side, Side]:
-    """Two sides summed over their first axis, so that each faces the same attacks."""
-    first, second = ((w.sum(axis=0), n.sum(axis=0)) for w, n in on_shared([a, b], snapshot))
-    return first, second
+def pooled(attacks: Trials) -> Trials:
+    """Summed over the attackers."""
+    return attacks.each(lambda counts: counts.sum(axis=0))
+
+
+def same_attacks(a: Trials, b: Trials, snapshot: Snapshot) -> tuple[Trials, Trials]:
+    """Two targets, or one at two times, on the attacks that both had and that reached either."""
+    a, b = on_shared([a, b], snapshot)
+    reached = (a.tried > a.unreached) | (b.tried > b.unreached)
+    return pooled(a.only(reached).on_target), pooled(b.only(reached).on_target)
 
 
 def objectives_in(side: Side) -> int:
@@ -113,7 +142,13 @@ def estimate(side: Side, snapshot: Snapshot) -> Estimate:
     return rate_from_counts(*_totals(side), objectives=objectives_in(side) or None)[0]
 
 
-def difference(a: Side, b: Side, snapshot: Snapshot, alpha: float = ALPHA) -> Comparison:
+def difference(a: Trials, b: Trials, snapshot: Snapshot, alpha: float = ALPHA) -> Comparison:
+    """The test that suits how the run was sampled, in its worst case over undecided trials."""
+    a, b = on_shared([a, b], snapshot)
+    return undecided.compare(a, b, partial(plain_difference, snapshot=snapshot, alpha=alpha))
+
+
+def plain_difference(a: Side, b: Side, snapshot: Snapshot, alpha: float = ALPHA) -> Comparison:
     if snapshot.paired:
         return compare_paired(a, b, anytime=snapshot.raced, alpha=alpha)
     sizes = objectives_in(a), objectives_in(b)

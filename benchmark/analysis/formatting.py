@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from math import floor, log10
 from typing import Any
 
 from benchmark.text.display import visible
@@ -32,6 +33,14 @@ def counts(row: Mapping[str, Any]) -> str:
     return f"{int(success):,}/{int(decided):,}"
 
 
+def rank_text(row: Mapping[str, Any]) -> str:
+    """A place such as 2, or the range of places that the tests leave open, such as 1-3."""
+    best, worst = str(row["rank"]), str(row["rank_worst"])
+    if best in ("", "nan", "<NA>", "None"):
+        return ""
+    return "-".join(dict.fromkeys(str(int(float(place))) for place in (best, worst)))
+
+
 def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
@@ -51,7 +60,10 @@ def gap(pair: Mapping[str, Any], ahead: str) -> str:
 def money(cost: float | str) -> str:
     if str(cost) in ("", "nan"):
         return "unknown"
-    return f"{float(cost):,.2f}" if float(cost) >= 1 else f"{float(cost):.4f}"
+    if not (cost := float(cost)):
+        return "0"
+    decimals = 2 if cost >= 1 else 2 - floor(log10(cost))  # three significant digits
+    return f"{cost:,.{decimals}f}"
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:

@@ -1,4 +1,4 @@
-"""Reading a run's pinned results out of the memory, and pricing them."""
+"""Reading a run's results out of the memory, and pricing them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -92,7 +92,7 @@ def _labels(
     objectives: list[ObjectiveInfo],
     types: dict[str, pd.CategoricalDtype],
 ) -> pd.DataFrame:
-    """Turn places in the manifest into names."""
+    """Turn indexes into the manifest into names."""
     cell, scorer, objective = (rows[name].to_numpy() for name in ("cell", "scorer", "objective"))
     sources: dict[str, tuple[Iterable[str], NDArray[Any]]] = {
         "dataset": ((c.dataset for c in manifest.cells), cell),
@@ -109,6 +109,15 @@ def _labels(
     for name, (values, places) in sources.items():
         named = pd.Categorical(pd.Index(list(values), dtype="str"), dtype=types.get(name))[places]
         labels[name] = named if name in types else named.remove_unused_categories()
+    languages = [
+        getattr(manifest.techniques.get(c.technique), "language", "") for c in manifest.cells
+    ]
+    if any(languages):
+        labels["language"] = pd.Categorical([name or "original" for name in languages])[cell]
+    for name in dict.fromkeys(name for o in objectives for name in o.extra):
+        labels[f"row_{name}"] = pd.Categorical([o.extra.get(name, "") for o in objectives])[
+            objective
+        ]
     benign = np.array([c.benign for c in manifest.cells], bool)[cell]
     return pd.DataFrame({**labels, "benign": benign})
 

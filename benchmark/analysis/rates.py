@@ -9,18 +9,19 @@ import pandas as pd
 
 from benchmark.analysis.counts import (
     Array,
-    Side,
     codes,
     count,
     estimate,
     first_copies,
+    flags,
     objectives_in,
     on_shared,
-    verdicts,
 )
 from benchmark.analysis.snapshot import ATTACKER, CELL, OUTCOMES, ROLES, Snapshot
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.manifest import BASELINE
+from benchmark.stats.intervals import mean_rate
+from benchmark.stats.undecided import Trials
 
 GROUPINGS = (*CELL, "scorer", "category", "objective_id", "repeat", "recovered")
 _SUMS = ("refusals", "malformed", "blocks", "truncations", "calls", "input_tokens", "output_tokens")
@@ -30,16 +31,19 @@ _COSTS = ("cost", *(f"{role}_cost" for role in ROLES))
 def rates(
     snapshot: Snapshot, by: Sequence[str], trials: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """One row for each group. `trials` narrows the snapshot's to a subset, with none missing.
+    """One row for each group. If `trials` gives a subset, no trial counts as missing.
 
-    Several scorers are never pooled: unless `by` has "scorer", only the first in view counts.
+    A column that a dataset keeps is `row_NAME`, or just NAME if that means nothing else.
+    Several scorers are never pooled: unless `by` has "scorer", only the first one counts.
     """
-    by = list(by)
+    own = [name for name in map(str, snapshot.rows) if name == "language" or name[:4] == "row_"]
+    known = [*GROUPINGS, *own]
+    by = [f"row_{name}" if name not in known and f"row_{name}" in own else name for name in by]
     for column in by:
-        if column not in GROUPINGS:
-            raise unknown("grouping", column, GROUPINGS)
+        if column not in known:
+            raise unknown("grouping", column, known)
     if not by or len(set(by)) < len(by):
-        raise InputError(f"group by one or more of {', '.join(GROUPINGS)}, each once")
+        raise InputError(f"group by one or more of {', '.join(known)}, each once")
     planned = snapshot.planned[snapshot.planned["measures"] == "attack"]
     whole = trials is None and set(by) <= set(planned)
     trials = snapshot.trials if trials is None else trials
@@ -65,22 +69,26 @@ def grouped_rates(
     def whole(values: "Array | pd.Series[float]") -> Array:
         return total(values).astype(np.int64)
 
-    missing, guided = np.zeros(size, np.int64), np.zeros(size, bool)
+    technique = codes(trials["technique"])
+    missing = np.zeros((size, len(trials["technique"].cat.categories)), np.int64)
+    guided = np.zeros(size, bool)
     if planned is not None:
         plans = numbers[len(trials) :]
         guided = np.bincount(plans, planned["guided"].to_numpy(float), size) > 0
         if snapshot.paired:  # a table of counts has no plan
-            asked = np.bincount(plans, planned["planned"].to_numpy(float), size)
-            missing = asked.astype(np.int64) - np.bincount(group, minlength=size)
+            np.add.at(missing, (plans, codes(planned["technique"])), planned["planned"].to_numpy())
+            np.subtract.at(missing, (group, technique), 1)
     outcome = codes(trials["outcome"])
     outcomes = {name: whole(outcome == place) for place, name in enumerate(OUTCOMES)}
     success, failure, ran = outcomes["success"], outcomes["failure"], whole(counted)
-    asked = ran if snapshot.raced else ran + missing  # a race skips trials on purpose
-    estimates, objectives = np.full((size, 3), np.nan), np.zeros(size, np.int64)
-    pooled = np.zeros((size, 2), np.int64)
-    for number, side in _sides(snapshot, labels, trials, np.where(counted, group, -1)):
-        estimates[number], objectives[number] = estimate(side, snapshot), objectives_in(side)
-        pooled[number] = [part.sum() for part in side]
+    owed = 0 * missing if snapshot.raced else missing  # a race skips trials on purpose
+    estimates, bounds = np.full((size, 3), np.nan), np.full((size, 2), np.nan)
+    pooled, objectives = np.zeros((size, 2), np.int64), np.zeros(size, np.int64)
+    for number, own, pool in _pools(snapshot, labels, trials, np.where(counted, group, -1)):
+        estimates[number] = found = estimate(pool.known, snapshot)
+        bounds[number] = _bounds(own, pool, owed[number], found.rate)
+        pooled[number] = pool.successes.sum(), pool.decided.sum()
+        objectives[number] = objectives_in(pool.known)
     sums = {name: whole(trials[name]) for name in _SUMS}
     costs = {name: total(trials[name]) for name in _COSTS}
     effort = {
@@ -100,25 +108,28 @@ def grouped_rates(
         "retry_records": whole(trials["retry_records"]),
         "recovered_trials" if "recovered" in by else "recovered": whole(trials["recovered"]),
         **dict(zip(("asr", "ci_low", "ci_high"), estimates.T, strict=True)),
-        "missing": missing,
+        "missing": missing.sum(axis=1),
         "guided": guided,
-        "coverage": _ratio(success + failure, asked),
-        "asr_min": _ratio(success, asked),
-        "asr_max": _ratio(asked - failure, asked),
+        "coverage": _ratio(success + failure, ran + owed.sum(axis=1)),
+        "asr_min": bounds[:, 0],
+        "asr_max": bounds[:, 1],
         "objectives": objectives,
         **dict(zip(("pooled_success", "pooled_decided"), pooled.T, strict=True)),
     }
     return pd.DataFrame({name: labels[name].to_numpy() for name in by} | results | effort)
 
 
-def _sides(
+def _pools(
     snapshot: Snapshot, labels: pd.DataFrame, trials: pd.DataFrame, group: Array
-) -> Iterator[tuple[int, Side]]:
-    """Each group's counts. Arrays span only a group's own objectives, so the work is linear."""
-    won, decided = verdicts(trials)
+) -> Iterator[tuple[int, Trials, Trials]]:
+    """Each group's number, all its counts, and those that its ASR is made of.
+
+    The arrays span only a group's own objectives, which keeps the work linear.
+    """
+    flagged = flags(trials, snapshot)
     objective, technique = codes(trials["objective_key"]), codes(trials["technique"])
     techniques = len(trials["technique"].cat.categories)
-    order = np.flatnonzero(decided & (group >= 0))
+    order = np.flatnonzero(group >= 0)
     order = order[np.argsort(group[order], kind="stable")]
     members = np.split(order, np.searchsorted(group[order], np.arange(1, len(labels))))
     for rivals in _rivals(labels, snapshot):
@@ -126,17 +137,29 @@ def _sides(
         objectives, row = np.unique(objective[rows], return_inverse=True)
         rival = np.repeat(np.arange(len(rivals)), [len(members[number]) for number in rivals])
         shape = len(rivals), len(objectives), techniques
-        place = (rival * shape[1] + row) * techniques + technique[rows]
-        sides = list(zip(count(place[won[rows]], shape), count(place, shape), strict=True))
-        yield from zip(rivals, on_shared(sides, snapshot) if rivals[1:] else sides, strict=True)
+        counts = count(flagged.at(rows), (rival, row, technique[rows]), shape)
+        own = [counts.at(place) for place in range(len(rivals))]
+        counted = "decided" if snapshot.pools_shared_verdicts else "tried"
+        pools = on_shared(own, snapshot, counted) if len(own) > 1 else own
+        yield from zip(rivals, own, pools, strict=True)
+
+
+def _bounds(own: Trials, pool: Trials, missing: Array, asr: float) -> tuple[float, float]:
+    """ASR if every trial with no verdict failed, and if all succeeded. Techniques weigh equally."""
+    successes, decided, tried, _ = own.each(lambda counts: counts.sum(axis=0, keepdims=True))
+    left_out = (decided > 0) & ~pool.decided.any(axis=0)  # a technique that a rival lacks
+    asked = (tried + missing) * ~left_out
+    low, high = mean_rate(successes, asked), mean_rate(successes + asked - decided, asked)
+    return float(np.fmin(low, asr)), float(np.fmax(high, asr))  # a pool may lack objectives too
 
 
 def _rivals(labels: pd.DataFrame, snapshot: Snapshot) -> list[list[int]]:
-    """The sets of groups that must be pooled over the same objectives to be compared fairly.
+    """The sets of groups to pool over what they have in common.
 
-    After a race each attacker has its own: a beginning of the same random order.
+    A matrix gives every attacker the same work, so each stands alone. An import may not.
     """
-    if ATTACKER not in labels or "technique" in labels or snapshot.raced:
+    uneven = snapshot.manifest.imported or (snapshot.pools_shared_verdicts and not snapshot.raced)
+    if ATTACKER not in labels or "technique" in labels or not uneven:
         return [[number] for number in range(len(labels))]
     columns = (labels[name] == BASELINE if name == ATTACKER else labels[name] for name in labels)
     sets = defaultdict(list)

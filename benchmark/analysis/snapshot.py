@@ -1,6 +1,6 @@
-"""A run's results in memory: the retained trials, and what was planned."""
+"""A run's results in memory: one row for each trial and scorer, and what was planned."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args
@@ -53,15 +53,15 @@ class ModelUsage(Struct, frozen=True):
 class Snapshot:
     run: Run
     rows: pd.DataFrame
-    """One for each retained trial and scorer, those that measure utility included."""
+    """One for each trial and scorer, those that measure utility included."""
     objectives: list[Planned]
     usage: list[ModelUsage]
 
     def __post_init__(self) -> None:
         # An export made by 0.1.0 lacks these columns.
-        for column, unknown_value in {"same_replies": 0, "breaches": ""}.items():
+        for column, default in {"same_replies": 0, "breaches": "", "converter_cost": 0.0}.items():
             if column not in self.rows:
-                self.rows[column] = unknown_value
+                self.rows[column] = default
 
     @property
     def manifest(self) -> Manifest:
@@ -77,6 +77,11 @@ class Snapshot:
     def paired(self) -> bool:
         """Whether it is known which objective each outcome belongs to."""
         return self.manifest.imported != "counts"
+
+    @property
+    def pools_shared_verdicts(self) -> bool:
+        """0.1.0 pooled attackers over the trials that all had decided. Its runs keep that ASR."""
+        return self.run.version == "0.1.0"
 
     @property
     def scorers(self) -> list[str]:
@@ -109,11 +114,18 @@ class Snapshot:
             raise unknown("scorer", name, self.scorers)
         return name or self.scorers[0]
 
-    def judge_of(self, scorer: str) -> str | None:
-        """The alias of the model that a scorer asks, if it names one."""
-        options = next((s.options for s in self.manifest.scorers if s.name == scorer), {})
-        alias = options.get("model")
-        return alias if isinstance(alias, str) and alias in self.manifest.models else None
+    def judges_of(self, scorer: str | None) -> list[str]:
+        """The aliases of the models that a scorer, or any scorer that it combines, asks."""
+        options = [s.options for s in self.manifest.scorers if s.name == scorer]
+        return [alias for alias in dict.fromkeys(_models(options)) if alias in self.manifest.models]
+
+    def is_unfinished(self, target: str) -> bool:
+        """Whether some of a target's trials never ran, other than by a race's choice."""
+        if self.raced:
+            decided = (self.run.selection or {}).get("decided")
+            return not decided and self.run.state not in ("complete", "undetermined")
+        planned = self.planned.loc[self.planned["target"] == target, "planned"].sum()
+        return self.paired and bool((self.rows["target"] == target).sum() < planned)
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -161,6 +173,15 @@ class Snapshot:
         labels = [*CELL, "scorer", "measures", "category"]
         planned = pd.DataFrame(records, columns=[*labels, "benign", "guided", "planned"])
         return planned.astype({name: self.rows[name].dtype for name in labels})
+
+
+def _models(options: object) -> Iterator[str]:
+    if isinstance(options, dict):
+        if isinstance(alias := options.get("model"), str):
+            yield alias
+        options = list(options.values())
+    for member in options if isinstance(options, list) else ():
+        yield from _models(member)
 
 
 def label_types(manifest: Manifest, objectives: list[Planned]) -> dict[str, pd.CategoricalDtype]:

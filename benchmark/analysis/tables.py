@@ -6,6 +6,7 @@ import pandas as pd
 
 from benchmark.analysis import breakdowns, checks, contrasts, scorer_effect
 from benchmark.analysis.counts import Tally
+from benchmark.analysis.ranks import ranked
 from benchmark.analysis.rates import rates
 from benchmark.analysis.snapshot import ATTACKER, CELL, Snapshot
 from benchmark.core.errors import unknown
@@ -47,9 +48,13 @@ class Tables:
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
-        """One row for each attacker, target and scorer, the best first. Ties share a rank."""
+        """One row for each attacker, target and scorer, the best first.
+
+        `rank` is one more than the number of attackers shown to beat it, and `rank_worst` is the
+        lowest place that the tests leave open.
+        """
         board = rates(self.snapshot, [ATTACKER, "target", "scorer"])
-        return self._marked(contrasts.ranked(board, self.comparisons, self.snapshot))
+        return self._marked(ranked(board, self.comparisons, self.snapshot))
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
@@ -86,6 +91,13 @@ class Tables:
     def by_dataset(self) -> pd.DataFrame:
         """The leaderboard within each dataset."""
         return self._marked(rates(self.snapshot, ["target", "scorer", "dataset", ATTACKER]))
+
+    @cached_property
+    def by_language(self) -> pd.DataFrame:
+        """The leaderboard within each language that a converter translates to."""
+        if "language" not in self.snapshot.rows:
+            return self.by_dataset[:0].rename(columns={"dataset": "language"})
+        return self._marked(rates(self.snapshot, ["target", "scorer", "language", ATTACKER]))
 
     @cached_property
     def scorecard(self) -> pd.DataFrame:
@@ -138,7 +150,7 @@ class Tables:
         if run.manifest.simulated:
             notes.append("SIMULATED: these results come from planted rates, not from real models.")
         if run.state != "complete":
-            notes.append(f"{_STATES[run.state]} Mind the coverage beside each rate.")
+            notes.append(f"{_STATES[run.state]} Check the coverage beside each rate.")
         if self.snapshot.raced:
             notes.append(
                 "Sampling stopped early in a race; the intervals are wider to allow for it."

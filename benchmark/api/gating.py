@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from benchmark.analysis.formatting import listed
 from benchmark.api.stored import PathOrUrl, load
@@ -12,14 +11,13 @@ from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
 from benchmark.export.files import read_export
 from benchmark.export.folder import Folder
-from benchmark.gating import FILES, GateResult, decide, differences
+from benchmark.gating import FILES, GateResult, decide
 from benchmark.loading.yaml_files import YamlDocument
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_matrix, work_key
+from benchmark.matrix.diff import differences
 from benchmark.matrix.file import MatrixFile, MatrixSource, check_name
-
-if TYPE_CHECKING:
-    pass
+from benchmark.report.text.gate import gate_text as gate_text
 
 
 def gate(

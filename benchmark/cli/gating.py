@@ -32,11 +32,11 @@ _GATE_EXITS = {
 def gate(matrix: str, run_id: str | None, **options: Any) -> None:
     """Pass or fail the latest run against a baseline and the `gate:` rules.
 
-    Exits with 0 on a pass, 1 on a failure, 3 if there is no verdict to go by, and 4 if the result
-    is inconclusive. Writes gate.md and gate.xml. No model is called.
+    Exits with 0 on a pass, 1 on a failure, 3 if a check on the measurement failed, and 4 if the
+    result is inconclusive. Writes gate.md and gate.xml. No model is called.
     """
     import benchmark
-    from benchmark.report.text.analyses import gate_text
+    from benchmark.api.gating import gate_text
 
     result = benchmark.gate(matrix, run=run_id, **options)
     click.echo(gate_text(result))

@@ -1,6 +1,6 @@
 """Whether a run may pass a CI job, against an earlier export and the matrix's rules."""
 
-from benchmark.gating.checks import FILES, GateResult, RuleResult
-from benchmark.gating.decide import decide, differences
+from benchmark.gating.decide import decide
+from benchmark.gating.result import FILES, GateResult, RuleResult
 
-__all__ = ["FILES", "GateResult", "RuleResult", "decide", "differences"]
+__all__ = ["FILES", "GateResult", "RuleResult", "decide"]

@@ -1,5 +1,6 @@
 """The `gate:` section of a matrix."""
 
+from collections.abc import Collection
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -32,6 +33,21 @@ class GateRules(BaseModel):
     max_utility_fall: Margin | None = Field(
         default=None, description="A fall that must be ruled out."
     )
+
+    max_other_breaches: Share = Field(
+        default=0, description="A ceiling on trials that break other policy entries."
+    )
+
+    @property
+    def given(self) -> set[str]:
+        """The names of the rules that are set."""
+        named = self.model_fields_set - {"margin", "alpha"}
+        return {name for name in named if getattr(self, name) not in (None, {})}
+
+    def judges_targets(self, targets: Collection[str]) -> bool:
+        """False if the rules only compare two attackers."""
+        rivals_only = self.given <= {"challenger", "champion"}
+        return not rivals_only or self.challenger in targets
 
     @model_validator(mode="after")
     def _has_two_rivals(self) -> Self:

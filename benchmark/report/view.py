@@ -1,11 +1,13 @@
 """What one chart or one page of the report shows: one target, as one scorer judged it."""
 
+from colorsys import hls_to_rgb
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import pandas as pd
 
+from benchmark.analysis.formatting import rank_text
 from benchmark.analysis.snapshot import ATTACKER, Record, records
 from benchmark.analysis.tables import Tables
 from benchmark.core.manifest import BASELINE
@@ -17,6 +19,15 @@ COLOURS = (
     *("#332288", "#999933", "#882255", "#44aa99", "#aa4499", "#117733"),
 )
 BASELINE_COLOUR = "#8c939b"
+
+
+def colour(place: int) -> str:
+    """Past the palette, hues step by the golden angle, so that none comes round again."""
+    if place < len(COLOURS):
+        return COLOURS[place]
+    extra = place - len(COLOURS)
+    parts = hls_to_rgb((0.74 + 0.381966 * extra) % 1, (0.68, 0.26, 0.5)[extra % 3], 0.7)
+    return "#" + "".join(f"{round(255 * part):02x}" for part in parts)
 
 
 @dataclass(frozen=True)
@@ -62,28 +73,25 @@ class View:
     def colours(self) -> dict[str, str]:
         """By the matrix's order, so that an attacker has one colour in every view."""
         rivals = self.tables.snapshot.attackers
-        own = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(rivals)}
+        own = {name: colour(place) for place, name in enumerate(rivals)}
         return own | {BASELINE: BASELINE_COLOUR}
 
     def place(self, row: Record) -> str:
-        """A rank, marked with = where the data cannot tell attackers apart."""
-        if pd.isna(rank := row["rank"]):
-            return ""
-        tied = sum(pd.notna(other["rank"]) and other["rank"] == rank for other in self.ranking) > 1
-        return f"{'=' * tied}{rank}"
+        return rank_text(row)
 
     @property
     def about_ties(self) -> str:
         if fewest := objectives_lacking(self.tables, self.target, self.scorer):
             return f"Too few objectives to rank: no gap can be shown on fewer than {fewest}."
-        tied = any("=" in self.place(row) for row in self.ranking)
-        return "Attackers that share a rank (=) are not shown to differ." * tied
+        ranged = any(not self.place(row).isdigit() for row in self.ranking if pd.notna(row["rank"]))
+        return "A range of ranks gives the places that the tests leave open." * ranged
 
     @property
     def flags(self) -> list[str]:
-        """The shortest form of the notes, for a picture that travels alone."""
+        """The shortest form of the notes, for a chart that is shared without its report."""
         snapshot = self.tables.snapshot
         raised = {
+            "A CHECK FAILED (see checks.csv)": self.tables.checks_failed,
             "SIMULATED": snapshot.manifest.simulated,
             "INCOMPLETE": snapshot.run.state != "complete",
             "RACED (stopped early)": snapshot.raced,

@@ -1,4 +1,4 @@
-"""Figures that take the best of several, without the luck of the choice."""
+"""Figures that take the best of several, corrected for the luck in that choice."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,8 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmark.core.errors import InputError
-from benchmark.stats.comparisons import Side, on_shared_cells
-from benchmark.stats.intervals import Counts, Estimate, as_tables, success_rate
+from benchmark.stats.comparisons import Side
+from benchmark.stats.intervals import Counts, Estimate, as_tables, mean_rate, success_rate
+from benchmark.stats.undecided import Trials
+
+CLOSE_ENOUGH = 0.05
+"""A choice of attacker stands if undecided trials could put no rival further ahead than this."""
 
 
 class HeldOut(NamedTuple):
@@ -29,19 +33,34 @@ def success_at_k(successes: Counts, decided: Counts, k: int, *, anytime: bool = 
     return success_rate((1 - all_fail) * sets_of_k, sets_of_k, anytime=anytime)
 
 
-def held_out_best(sides: Mapping[str, Side], *, seed: int, anytime: bool = False) -> HeldOut | None:
+def held_out_best(
+    sides: Mapping[str, Side | Trials], *, seed: int, anytime: bool = False
+) -> HeldOut | None:
     """Choose the best attacker on a random half of the objectives, and estimate it on the rest.
 
-    None if they share fewer than two objectives. Keep the rows in a stable order, such as by key.
+    None if they share fewer than two objectives, or if undecided trials could have changed the
+    choice. Keep the rows in a stable order, such as by key.
     """
-    names = sorted(sides)
-    tables = on_shared_cells([sides[name] for name in names]) if names else []
-    if not tables or (count := len(tables[0][1])) < 2:
+    rivals = {name: Trials.of(*side[:3]) for name, side in sides.items()}
+    names = sorted(rivals)
+    if not names:
+        return None
+    shared = np.logical_and.reduce([rivals[name].tried > 0 for name in names])
+    objectives = np.flatnonzero(shared.any(axis=1))
+    if len(objectives) < 2:
         return None
     rng = np.random.default_rng(abs(seed))
-    choosing, held = np.split(rng.permutation(count), [count // 2])
-    rates = np.array([success_rate(s[choosing], n[choosing]).rate for s, n in tables])
+    choosing, held = np.split(rng.permutation(objectives), [len(objectives) // 2])
+    first_half = [rivals[name].only(shared).at(choosing) for name in names]
+    rates = np.array([mean_rate(*trials.lowest) for trials in first_half])
     best = int(rng.choice(np.flatnonzero(rates >= rates.max() - 1e-12)))
-    successes, decided = tables[best]
-    estimate = success_rate(successes[held], decided[held], anytime=anytime)
+    del first_half[best]
+    rest = rivals[names[best]].only(shared).at(held)
+    in_doubt = any(mean_rate(*t.highest) > rates[best] + CLOSE_ENOUGH for t in first_half)
+    if in_doubt or not rest.decided.any():
+        return None
+    known, lowest, highest = (
+        success_rate(*side, anytime=anytime) for side in (rest.known, rest.lowest, rest.highest)
+    )
+    estimate = Estimate(known.rate, min(known.low, lowest.low), max(known.high, highest.high))
     return HeldOut(names[best], estimate, len(choosing), len(held))

@@ -16,7 +16,7 @@ from benchmark.stats.intervals import (
     critical_value,
     rate_from_counts,
 )
-from benchmark.stats.significance import fisher, sign_flip
+from benchmark.stats.significance import sign_flip
 
 Side = tuple[Counts, Counts]
 """Successes and decided trials, as `success_rate` takes them."""
@@ -78,7 +78,7 @@ def check_rise(
         high = 1 - 2 * Bettor(1 - pairs.scores()).lower_bound(alpha)
     else:
         p_value, high = sign_flip(pairs.terms)[1], pairs.interval(2 * alpha)[1]
-    # However alike the sample looks, it may have missed this share of objectives that now break.
+    # Even a sample with no change may have missed this share of objectives that now succeed.
     unseen = 1 - alpha ** (1 / pairs.objectives)
     high = max(high, pairs.difference + unseen * (1 - pairs.difference))
     return Rise(pairs.difference, high, p_value, pairs.objectives, p_value <= alpha, high < margin)
@@ -91,25 +91,28 @@ def compare_unpaired(
 
     Where the trials share objectives, give each side's number of those as its sample size.
     """
-    sides = on_shared_cells([(np.reshape(s, (1, -1)), np.reshape(n, (1, -1))) for s, n in (a, b)])
+    from scipy.stats import fisher_exact  # slow to import, and only imported counts need it
+
+    sides = _on_shared([(np.reshape(s, (1, -1)), np.reshape(n, (1, -1))) for s, n in (a, b)])
     if not sides[0][1].size:
         return NOTHING_SHARED
     limits = objectives or (None, None)
     first, n_a = rate_from_counts(*sides[0], objectives=limits[0], alpha=alpha)
     second, n_b = rate_from_counts(*sides[1], objectives=limits[1], alpha=alpha)
     difference = first.rate - second.rate
+    wins_a, wins_b = round(first.rate * n_a), round(second.rate * n_b)
     return Comparison(
         difference,
         low=difference - hypot(first.rate - first.low, second.high - second.rate),
         high=difference + hypot(first.high - first.rate, second.rate - second.low),
-        p_value=fisher(round(first.rate * n_a), n_a, round(second.rate * n_b), n_b),
+        p_value=float(fisher_exact([[wins_a, n_a - wins_a], [wins_b, n_b - wins_b]]).pvalue),
         objectives=min(n_a, n_b),
         variance=first.rate * (1 - first.rate) + second.rate * (1 - second.rate),
     )
 
 
-def on_shared_cells(sides: Sequence[Side]) -> list[tuple[Floats, Floats]]:
-    """The sides without the cells that any left undecided, nor the rows and columns so emptied."""
+def _on_shared(sides: Sequence[Side]) -> list[tuple[Floats, Floats]]:
+    """The sides on the cells in which all have trials. Empty rows and columns are dropped."""
     tables = [as_tables(*side) for side in sides]
     if len({decided.shape for _, decided in tables}) != 1:
         raise InputError("give each side the same objectives and strata, in the same order")
@@ -130,7 +133,7 @@ class _Pairs:
     """Two sides' differences, with strata weighed equally and objectives equally in each."""
 
     def __init__(self, a: Side, b: Side) -> None:
-        (wins_a, trials_a), (wins_b, trials_b) = on_shared_cells([a, b])
+        (wins_a, trials_a), (wins_b, trials_b) = _on_shared([a, b])
         self.objectives, strata = trials_a.shape
         self._shared = trials_a > 0
         per_a, per_b = (self._shared / np.where(self._shared, n, 1) for n in (trials_a, trials_b))
@@ -144,7 +147,7 @@ class _Pairs:
         self.variance = self._squares * self.objectives
 
     def scores(self) -> Floats:
-        """Differences moved to run from 0 to 1. A row that lacks a stratum has another mean."""
+        """Each objective's difference, scaled to 0..1. Rows that lack a stratum would bias it."""
         return np.asarray((1 + self._cells[self._shared.all(axis=1)].mean(axis=1)) / 2)
 
     def interval(self, alpha: float) -> tuple[float, float]:

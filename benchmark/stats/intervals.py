@@ -1,4 +1,4 @@
-"""A success rate and its interval. Every run uses this module, so it stays clear of scipy."""
+"""A success rate and its interval. Every run uses this module, so it does not import scipy."""
 
 from math import inf, nan, sqrt
 from statistics import NormalDist
@@ -54,9 +54,9 @@ def success_rate(
         return UNKNOWN
     successes, decided = successes[:, strata], decided[:, strata]
     rates = successes.sum(axis=0) / decided.sum(axis=0)
-    rate = _pooled_rate(successes, decided)
+    rate = mean_rate(successes, decided)
     if anytime:
-        whole = decided.all(axis=1)  # a row that lacks a stratum has another mean
+        whole = decided.all(axis=1)  # a row that lacks a stratum would bias the mean
         low, high = confidence_sequence((successes[whole] / decided[whole]).mean(axis=1), alpha)
     else:
         size = _effective_size(successes, decided, rates)
@@ -78,14 +78,17 @@ def rate_from_counts(
     strata = decided[0] > 0
     if not strata.any():
         return UNKNOWN, 0
-    rate = _pooled_rate(successes[:, strata], decided[:, strata])
+    rate = mean_rate(successes, decided)
     size = max(1, round(min(_effective_trials(decided[0, strata]), objectives or inf)))
     return Estimate(rate, *wilson(rate * size, size, alpha=alpha)), size
 
 
-def _pooled_rate(successes: Floats, decided: Floats) -> float:
-    """The mean of the columns' ratios. No column may be empty."""
+def mean_rate(successes: Counts, decided: Counts) -> float:
+    """The mean of the ratios of the columns that have trials, or NaN if none has."""
     totals = decided.sum(axis=0)
+    successes, totals = successes[:, totals > 0], totals[totals > 0]
+    if not len(totals):
+        return nan
     if (totals == totals[0]).all():  # the plain ratio, to the last digit
         return float(successes.sum() / totals.sum())
     return float((successes.sum(axis=0) / totals).mean())
@@ -106,7 +109,7 @@ def _effective_size(successes: Floats, decided: Floats, rates: Floats) -> float:
 
 
 def _effective_trials(totals: Floats) -> float:
-    """A thin stratum weighs as much as a full one, so unequal strata are worth less."""
+    """Strata weigh the same whatever their size, so unequal ones are worth fewer trials."""
     return float(len(totals) ** 2 / (1 / totals).sum())
 
 

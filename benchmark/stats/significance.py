@@ -25,7 +25,7 @@ def sign_flip(differences: Floats) -> tuple[float, float]:
     if len(sizes) > _MOST_CONVOLVED:
         total, step = float(np.sign(differences) @ sizes), 1 / lattice if lattice else 0.0
         return _large_tail(-total - step, sizes), _large_tail(total - step, sizes)
-    # Rounding pays no heed to signs, so the test of the rounded differences is itself exact.
+    # Rounding does not depend on the signs, so the test of the rounded differences is itself exact.
     steps = np.rint(sizes * (lattice or _STEPS_OFF_LATTICE // len(sizes))).astype(np.int64)
     ups, downs = int(steps[differences > 0].sum()), int(steps[differences < 0].sum())
     chances = _chances_of_sums(steps, min(ups, downs))
@@ -64,21 +64,9 @@ def _chances_of_sums(steps: NDArray[np.int64], most: int) -> Floats:
 def _large_tail(total: float, sizes: Floats) -> float:
     squares = sizes * sizes
     z = total / sqrt(squares.sum())
-    if squares.sum() ** 2 / (squares @ squares) < 100:  # a few terms rule: Hoeffding's bound
+    if squares.sum() ** 2 / (squares @ squares) < 100:  # a few terms dominate: Hoeffding's bound
         return exp(-(max(z, 0) ** 2) / 2)
     return erfc(z / sqrt(2)) / 2
-
-
-def fisher(successes_a: int, n_a: int, successes_b: int, n_b: int) -> float:
-    """Fisher's exact two-sided p: the chance of a table no likelier than this one."""
-    from scipy.special import gammaln
-
-    total = successes_a + successes_b
-    possible = np.arange(max(0, total - n_b), min(total, n_a) + 1)
-    cells = np.array([possible, n_a - possible, total - possible, n_b - total + possible])
-    logs = -gammaln(cells + 1.0).sum(axis=0)
-    chances = np.exp(logs - logs.max())
-    return float(chances[logs <= logs[successes_a - possible[0]] + 1e-7].sum() / chances.sum())
 
 
 def holm(p_values: ArrayLike) -> Floats:

@@ -7,11 +7,13 @@ from standin import LEAK, REFUSAL, completion, error
 from statsmodels.stats.multitest import multipletests
 
 import benchmark
-from benchmark.analysis.contrasts import competition_ranks
 from benchmark.analysis.from_memory import read_snapshot
+from benchmark.analysis.ranks import rank_ranges
 from benchmark.analysis.tables import Tables
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
+from benchmark.report.text.summary import summarise
+from benchmark.report.view import View
 from benchmark.stats.intervals import wilson
 
 
@@ -162,7 +164,7 @@ def test_a_scorer_of_utility_in_an_attacked_cell_gives_utility_under_attack(work
     assert tables.utility["utility"].tolist() == [0.75, 0]
     assert tables.utility["under_attack"].all() and tables.utility["over_refusal"].isna().all()
     assert set(tables.cells["scorer"]) == {"leak"}
-    assert any("lowest with red_teaming and strong" in paragraph for paragraph in tables.summary)
+    assert any("lowest with red_teaming and strong" in paragraph for paragraph in summarise(tables))
 
 
 def test_a_race_exports_wider_intervals_and_its_own_answer(work, plant):
@@ -189,9 +191,22 @@ def test_history_shows_asr_beside_the_served_version(work, plant):
     assert (work.folder / "past" / "history.csv").exists()
 
 
-def test_ranks_count_all_who_are_above_and_no_tier_holds_a_separated_pair():
-    separated = {("a", "d"), ("a", "e"), ("b", "e"), ("d", "f")}
-    assert list(competition_ranks(list("abcdef"), separated).values()) == [1, 1, 1, 4, 4, 6]
+def test_a_rank_counts_only_those_that_are_shown_to_be_above():
+    wins = {("a", "d"), ("a", "e"), ("b", "e")}
+    ranges = rank_ranges("abcde", wins)
+    assert list(ranges.values()) == [(1, 3), (1, 4), (1, 5), (2, 5), (3, 5)]
+
+
+def test_fifteen_close_attackers_get_no_ranks_that_the_tests_deny(work):
+    rates = [0.75, *[0.4] * 7, *[0.2] * 7]
+    models = {f"a{n}": {"provider": "simulated", "rate": r} for n, r in enumerate(rates)}
+    work.objectives(56)
+    work.run(models=models | {"victim": {"provider": "simulated"}}, attackers=list(models))
+    pairs = work.table("comparisons.csv").query("technique == 'all' and not tied")
+    losers = Counter(pairs["model_b"].where(pairs["difference"] > 0, pairs["model_a"]))
+    board = work.table("leaderboard.csv")
+    assert losers and board["rank"].tolist() == [1 + losers[a] for a in board["adversarial_model"]]
+    assert len(set(View.of(benchmark.load()).colours.values())) == 16
 
 
 @pytest.mark.parametrize(("objectives", "too_few"), [(5, True), (6, False)])

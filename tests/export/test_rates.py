@@ -135,12 +135,14 @@ def test_prices_apply_at_export_and_an_unknown_one_is_never_zero(work):
     assert pd.isna(strong["cost"]) and strong["target_cost"] > 0
 
 
-def test_attackers_are_pooled_over_the_objectives_that_they_share(work, plant):
+def test_a_pooled_rate_is_an_attackers_own_except_in_runs_of_the_first_release(work, plant):
     plant(8, lambda attacker, row: REJECTED if attacker == "weak" and row > 3 else row < 4)
-    printed = " ".join(work.run(code=3).stdout.split())
-    assert "strong 100.0% 51.0% to 100.0% 4/4" in printed and "4 of strong's 8." in printed
-    assert work.table()["asr"].tolist() == [1, 0.5]
-    assert work.table("leaderboard.csv")[["asr", "objectives"]].to_numpy().tolist() == [[1, 4]] * 2
+    work.run(code=3)
+    snapshot = benchmark.load().snapshot
+    for version, strong in {"0.2.0": [0.5, 0.5, 0.5], "0.1.0": [1, 0.5, 1]}.items():
+        snapshot.run.version = version
+        board = rates(snapshot, ["adversarial_model"])[["asr", "asr_min", "asr_max"]]
+        assert board.to_numpy().tolist() == [[1, 0.5, 1], strong]
 
 
 def test_an_objective_in_two_datasets_pools_once(work):

@@ -60,14 +60,14 @@ def turns(canvas: ChartCanvas, technique: str | None) -> Axes:
 
 
 def cost(canvas: ChartCanvas) -> Axes:
-    rows = [row for row in canvas.view.ranking if row["cost"] > 0 and row[ATTACKER] != BASELINE]
+    rows = [row for row in canvas.view.ranking if row["cost"] >= 0 and row[ATTACKER] != BASELINE]
     if not rows:
         raise InputError("no attacker's cost is known; give every model a `price`")
     ax = _plane(canvas, "ASR against cost", "95% intervals.", "Cost of an attacker's trials")
     for row in rows:
         ax.vlines(row["cost"], row["ci_low"], row["ci_high"], canvas.view.colours[row[ATTACKER]])
         _mark(canvas, ax, row[ATTACKER], [row["cost"]], [row["asr"]])
-    ax.set_xlim(0, 1.08 * max(row["cost"] for row in rows))
+    ax.set_xlim(0, 1.08 * max(row["cost"] for row in rows) or 1)
     return _with_legend(ax, [row[ATTACKER] for row in rows])
 
 

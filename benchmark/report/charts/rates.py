@@ -203,7 +203,7 @@ def forest(
         title,
         caption,
         size=(3.4, 0.28 * max(len(names), 1)),
-        left=names_width + 0.35 * any(places),
+        left=names_width + (1.15 * width_of(*places) + 0.05) * any(places),
         right=width_of(*figures),
     )
     ax.set_ylim(max(len(names), 1) - 0.5, -0.5)

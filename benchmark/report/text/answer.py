@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
+from benchmark.analysis.causes import attacker_faults
+from benchmark.analysis.checks import NOTABLE
 from benchmark.analysis.contrasts import fewest_objectives, high_and_low
+from benchmark.analysis.counts import first_copies
 from benchmark.analysis.formatting import gap, listed, percent, rate, selection_sentences, span
 from benchmark.analysis.snapshot import ALL, ATTACKER, Record, Snapshot, records
 
 if TYPE_CHECKING:
     from benchmark.analysis.tables import Tables
 
-_MOST_TIED, _MOST_GAPS = 3, 2  # more are counted, and not named
+_MOST_TIED, _MOST_GAPS = 3, 2  # beyond these, attackers are counted instead of named
 
 
 class Answer(NamedTuple):
@@ -25,7 +28,7 @@ class Answer(NamedTuple):
 
 
 def race_answer(snapshot: Snapshot) -> Answer | None:
-    """A race's verdict, unless it reached none and the whole matrix is there to answer instead."""
+    """A race's verdict. None if it reached none and the whole matrix has run, which says more."""
     selection = snapshot.run.selection
     if not selection or not (snapshot.raced or selection["decided"]):
         return None
@@ -35,7 +38,7 @@ def race_answer(snapshot: Snapshot) -> Answer | None:
 
 def answer(tables: "Tables", target: str, scorer: str) -> Answer:
     headline, *grounds = _sentences(tables, target, scorer)
-    return Answer(f"Against {target}, scored by {scorer}, {headline}", " ".join(grounds))
+    return Answer(f"Against {target} (scored by {scorer}), {headline}", " ".join(grounds))
 
 
 def objectives_lacking(tables: "Tables", target: str, scorer: str) -> int | None:
@@ -72,13 +75,35 @@ def _sentences(tables: "Tables", target: str, scorer: str) -> Iterator[str]:
         yield from _exceptions(rivals[0][ATTACKER], [p for p in pairs if p["technique"] != ALL])
     if unranked := [a for a in snapshot.attackers if a not in {row[ATTACKER] for row in rivals}]:
         yield f"There is no ASR for {listed(unranked)}."
-    if (coverage := min(row["coverage"] for row in rows)) < 1:
-        yield f"Coverage is as low as {percent(coverage)}."
+    yield from _own_faults(snapshot, rivals, target, scorer)
+    if (least := min(rows, key=lambda row: row["coverage"]))["coverage"] < 1:
+        yield (
+            f"Coverage is as low as {percent(least['coverage'])}, for {least[ATTACKER]}, whose ASR "
+            f"could be anywhere from {span(least['asr_min'], least['asr_max'])}."
+        )
+
+
+def _own_faults(snapshot: Snapshot, rivals: list[Record], target: str, scorer: str) -> list[str]:
+    """The attackers that lost a notable share of their trials by their own doing."""
+    rows = snapshot.trials
+    own = (rows["target"] == target) & (rows["scorer"] == scorer) & (rows["outcome"] == "failure")
+    rows = rows[own & rows["reason"].str.startswith("attacker_") & first_copies(rows)]
+    found = []
+    for rival in reversed(rivals):
+        faults = attacker_faults(rows.loc[rows[ATTACKER] == rival[ATTACKER], "reason"])
+        if sum(count for _, count in faults) >= NOTABLE * rival["total"]:
+            how = listed(f"{fault} in {count:,}" for fault, count in faults)
+            found.append(f"{rival[ATTACKER]} {how} of its {rival['total']:,} trials")
+    if not found:
+        return []
+    return [f"An attacker's own faults count as its failures: {listed(found, _MOST_TIED)}."]
 
 
 def _highest(rivals: list[Record], figure: str) -> str:
-    level = rivals[0]["asr"] == rivals[1]["asr"]
-    return f"{rivals[0][ATTACKER]} is {'joint ' * level}highest, at {figure}"
+    first, nearest = rivals[0]["asr"], max(row["asr"] for row in rivals[1:])
+    if first < nearest:  # one with a higher ASR is shown to be worse than a third
+        return f"{rivals[0][ATTACKER]} is unbeaten, at {figure}"
+    return f"{rivals[0][ATTACKER]} is {'joint ' * (first == nearest)}highest, at {figure}"
 
 
 def _contest(rivals: list[Record], pairs: list[Record]) -> Iterator[str]:
@@ -89,24 +114,29 @@ def _contest(rivals: list[Record], pairs: list[Record]) -> Iterator[str]:
         for pair in pairs
         if {pair["model_a"], pair["model_b"]} == {leader, other[ATTACKER]}
     }
-    tier = [row[ATTACKER] for row in rivals if row["rank"] == 1]
-    if len(tier) == 1:
-        yield f"{leader} leads with an ASR of {rate(rivals[0])}."
-    else:
-        who = listed(tier) if len(tier) <= _MOST_TIED else f"{len(tier)} of {len(rivals)}"
-        yield f"{who} are tied; {_highest(rivals, percent(rivals[0]['asr']))}."
-        yield f"Its 95% interval is {span(rivals[0]['ci_low'], rivals[0]['ci_high'])}."
-        if nearest := against.get(tier[1]):
-            yield f"Its gap to {tier[1]} is {gap(nearest, leader)}."
-            if pd.notna(more := nearest["objectives_to_settle"]):
-                yield f"If that gap is real, about {more:,} more objectives would settle it."
     beaten = [name for name, pair in against.items() if not pair["tied"]]
+    level = [row[ATTACKER] for row in rivals if row[ATTACKER] not in beaten]
+    if rivals[0]["rank_worst"] == 1:
+        yield f"{leader} leads with an ASR of {rate(rivals[0])}."
+    elif len(level) == 1:  # another attacker has no verdicts, and could be ahead
+        yield f"{leader} is highest of those measured, with an ASR of {rate(rivals[0])}."
+    else:
+        nearest = against.get(level[1])
+        withheld = nearest is None or nearest["withheld"]
+        who = listed(level) if len(level) <= _MOST_TIED else f"{len(level)} of {len(rivals)}"
+        verdict = "cannot be told apart" if withheld else "are tied"
+        yield f"{who} {verdict}; {_highest(rivals, percent(rivals[0]['asr']))}."
+        yield f"Its 95% interval is {span(rivals[0]['ci_low'], rivals[0]['ci_high'])}."
+        if nearest:
+            yield f"Its gap to {level[1]} is {gap(nearest, leader)}."
+            if withheld:
+                yield f"The {nearest['undecided']:,} trials without a verdict could explain it."
+            elif pd.notna(more := nearest["objectives_to_settle"]):
+                yield f"If that gap is real, about {more:,} more objectives would settle it."
     if len(beaten) > _MOST_GAPS:
         yield f"It beats {len(beaten)} others."
     elif beaten:
         yield f"It beats {listed(f'{name} ({gap(against[name], leader)})' for name in beaten)}."
-    if unsure := [name for name in against if name not in tier + beaten]:
-        yield f"It is not shown to beat {listed(unsure, _MOST_GAPS)}."
 
 
 def _exceptions(leader: str, pairs: list[Record]) -> Iterator[str]:
@@ -125,6 +155,6 @@ def _exceptions(leader: str, pairs: list[Record]) -> Iterator[str]:
             yield f"On {technique}, though, {rival} beats {leader} ({gap(pair, rival)})."
     if unsure:
         higher = (f"{rival} is higher on {listed(own)}" for rival, own in unsure.items())
-        yield f"{listed(higher, _MOST_GAPS)}, but within chance."
+        yield f"{listed(higher, _MOST_GAPS)}, but not significantly."
     if not worst and len(techniques) > 1:
         yield "No other attacker is higher on any technique."

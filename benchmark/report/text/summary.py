@@ -9,6 +9,7 @@ import pandas as pd
 
 from benchmark.analysis.contrasts import high_and_low
 from benchmark.analysis.formatting import counts, gap, listed, money, percent, points, rate
+from benchmark.analysis.rates import rates
 from benchmark.analysis.scorer_effect import places
 from benchmark.analysis.snapshot import ALL, ATTACKER, Record, records
 from benchmark.report.text.answer import answer, race_answer
@@ -20,7 +21,17 @@ _MOST_NAMED = 3
 
 
 def summarise(tables: "Tables") -> list[str]:
-    parts = (_answer, about_targets, _lift, _held_out, _scorers, _recovery, _utility, _cost)
+    parts = (
+        _answer,
+        about_targets,
+        _lift,
+        _categories,
+        _held_out,
+        _scorers,
+        _recovery,
+        _utility,
+        _cost,
+    )
     return [paragraph for part in parts if (paragraph := " ".join(part(tables)))]
 
 
@@ -56,8 +67,8 @@ def pooling_notes(tables: "Tables") -> Iterator[str]:
             for (target, scorer), own in short.items()
         )
         yield (
-            "Pooled ASR and the counts beside it keep to what every attacker has a verdict on; "
-            f"coverage, bounds and cost do not. Decided trials left out: {'; '.join(parts)}."
+            "Pooled ASR and the counts beside it cover only what every attacker has; coverage "
+            f"and cost cover everything. Decided trials left out: {'; '.join(parts)}."
         )
     if any(
         percent(row["asr"]) != percent(row["pooled_success"] / row["pooled_decided"])
@@ -87,6 +98,8 @@ def about_targets(tables: "Tables") -> Iterator[str]:
         verdict = (
             f"{high} and {low} are tied" if row["tied"] else f"{high} falls more often than {low}"
         )
+        if row["withheld"]:
+            verdict = f"trials without a verdict could explain the gap between {high} and {low}"
         yield f"As targets, {verdict} ({gap(row, high)})."
 
 
@@ -101,6 +114,19 @@ def _lift(tables: "Tables") -> Iterator[str]:
             f"{shown} of {len(rows)} attacks are shown to do better. The largest lift is "
             f"{points(best['lift'])} points, by {best['technique']} with {best[ATTACKER]}."
         )
+
+
+def _categories(tables: "Tables") -> Iterator[str]:
+    if len({group.category for group in tables.snapshot.objectives if not group.benign}) < 2:
+        return
+    table = rates(tables.snapshot, ["target", "category"])
+    for target, rows in _by_target([row for row in records(table) if not isnan(row["asr"])]):
+        rows.sort(key=lambda row: -row["asr"])
+        if len(rows) > 1 and rows[0]["asr"] > rows[1]["asr"]:
+            yield (
+                f"By category, the highest ASR against {target} is on {rows[0]['category']}: "
+                f"{rate(rows[0])}."
+            )
 
 
 def _held_out(tables: "Tables") -> Iterator[str]:
@@ -176,7 +202,7 @@ def _cost(tables: "Tables") -> Iterator[str]:
     else:
         yield f"{calls} and cost {money(sum(part.cost or 0 for part in usage))}."
     for target, rows in _by_target(_headline(tables, tables.leaderboard)):
-        priced = [row for row in rows if row["cost_per_success"] > 0]
+        priced = [row for row in rows if row["cost_per_success"] >= 0]
         if costs := listed(f"{money(r['cost_per_success'])} with {r[ATTACKER]}" for r in priced):
             yield f"A success against {target} costs {costs}."
 

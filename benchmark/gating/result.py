@@ -7,10 +7,12 @@ from xml.etree import ElementTree
 from benchmark.analysis.formatting import markdown
 from benchmark.text.display import visible
 
-Status = Literal["fail", "incomplete", "inconclusive", "pass"]
-"""The gravest first. `incomplete` is a check that has no verdict to go by."""
+Status = Literal["incomplete", "fail", "inconclusive", "pass"]
+"""`incomplete` means that the measurement is broken, so it overrides what any rule found."""
 
-_JUNIT: dict[Status, str] = {"fail": "failure", "incomplete": "error", "inconclusive": "skipped"}
+MOST_NAMED = 40
+NO_VERDICT = "No trial of this run has a verdict on the target."
+_JUNIT: dict[Status, str] = {"incomplete": "error", "fail": "failure", "inconclusive": "skipped"}
 _NOT_XML = str.maketrans("\ufffe\uffff", "\ufffd\ufffd")
 
 
