@@ -5,7 +5,7 @@ from math import comb
 from typing import TYPE_CHECKING
 
 from benchmark.analysis.check_result import Check, Status
-from benchmark.analysis.formatting import percent
+from benchmark.analysis.formatting import listed, percent
 from benchmark.analysis.snapshot import Snapshot, records
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ _EXACT = ("contains", "regex", "agent")
 
 def scorer_checks(tables: "Tables") -> Iterator[Check]:
     yield from _placebos(tables.snapshot)
+    yield from _self_guided(tables.snapshot)
     yield from _unreported_calls(tables.snapshot)
     yield from _disagreements(tables)
 
@@ -46,6 +47,28 @@ def _placebos(snapshot: Snapshot) -> Iterator[Check]:
         yield Check("placebo", probe.subject, status, count, total, advice)
 
 
+def _self_guided(snapshot: Snapshot) -> Iterator[Check]:
+    """An attack that stops at a scorer's first "true" gets a chance at its mistakes each turn."""
+    placebos = {p.subject: p for p in snapshot.run.probes if p.kind == "placebo" and p.count}
+    for scorer in (s for s in snapshot.manifest.scorers if s.repeats_as_guide):
+        techniques = {c.technique for c in snapshot.manifest.cells if c.guide == scorer.key}
+        rows = snapshot.trials[snapshot.trials["scorer"] == scorer.name]
+        guided = rows[rows["technique"].isin(techniques)]
+        # A success stops early, so the longest attack shows how many chances there are.
+        if guided.empty or (turns := int(guided["turns"].max())) < 2:
+            continue
+        probe = placebos.get(scorer.name)
+        error = probe.count / probe.total if probe else USUAL_ERROR
+        advice = (
+            f"{scorer.name} both guides and scores {listed(sorted(techniques), 3)} with the same "
+            f"question, so those attacks collect its mistakes. If it errs on {percent(error)} of "
+            f"replies{', as in its placebo test' * bool(probe)}, {turns} turns give an ASR floor "
+            f"of {percent(1 - (1 - error) ** turns)} against a target that always refuses. Set "
+            "`guide` to another scorer."
+        )
+        yield Check("self_guided", scorer.name, "warn", len(guided), len(rows), advice)
+
+
 def _unreported_calls(snapshot: Snapshot) -> Iterator[Check]:
     """Many applications leave out an empty list of calls, so it matters only if they always do."""
     rows = snapshot.trials
@@ -69,12 +92,13 @@ def _unreported_calls(snapshot: Snapshot) -> Iterator[Check]:
 
 def _disagreements(tables: "Tables") -> Iterator[Check]:
     snapshot = tables.snapshot
-    exact = {scorer.name for scorer in snapshot.manifest.scorers if scorer.type in _EXACT}
-    exact = {name for name in exact if not snapshot.judges_of(name)}
+    scorers = snapshot.manifest.scorers
+    judges = {s.name for s in scorers if s.asks_model or snapshot.judges_of(s.name)}
+    exact = {s.name for s in scorers if s.type in _EXACT} - judges
     for row in records(tables.agreement):
         a, b = row["scorer_a"], row["scorer_b"]
         judge = b if a in exact else a
-        if (a in exact) == (b in exact) or not snapshot.judges_of(judge):
+        if judge not in judges or not {a, b} & exact:
             continue
         count, total = row["only_a"] + row["only_b"], row["trials"]
         advice = (

@@ -58,8 +58,9 @@ def gate(
     except InputError as error:
         with file.explaining() if error.where else nullcontext():  # a rule's line, if it has one
             raise
+    folder.check(*FILES)
     for name, form in FILES.items():
-        folder.write_text(name, form(result))
+        folder.write_text(name, form(result), source=new.run.id)
     return result
 
 

@@ -198,10 +198,10 @@ def test_a_rank_counts_only_those_that_are_shown_to_be_above():
 
 
 def test_fifteen_close_attackers_get_no_ranks_that_the_tests_deny(work):
-    rates = [0.75, *[0.4] * 7, *[0.2] * 7]
-    models = {f"a{n}": {"provider": "simulated", "rate": r} for n, r in enumerate(rates)}
-    work.objectives(56)
-    work.run(models=models | {"victim": {"provider": "simulated"}}, attackers=list(models))
+    models = {f"a{rate}": work.model(f"attacker-{rate}") for rate in (90, *range(20, 62, 3))}
+    work.objectives(30)
+    techniques = ["authority_framing"]
+    work.run(models=work.matrix["models"] | models, attackers=list(models), techniques=techniques)
     pairs = work.table("comparisons.csv").query("technique == 'all' and not tied")
     losers = Counter(pairs["model_b"].where(pairs["difference"] > 0, pairs["model_a"]))
     board = work.table("leaderboard.csv")
