@@ -2,28 +2,22 @@
 
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
-from benchmark.api.running import execute
 from benchmark.api.stored import PathOrUrl, export_folder, load
-from benchmark.calibration import replay
-from benchmark.calibration.files import write_calibration
+from benchmark.calibration.examples import known_truth
+from benchmark.calibration.files import MEASURED_FILE, write_calibration
+from benchmark.calibration.judging import judge_examples, judges_of
 from benchmark.calibration.measure import Calibration, calibrate_sheet
-from benchmark.calibration.reading import LabelledReply, LabelSheet, read_labels
+from benchmark.calibration.reading import LabelSheet, read_labels
 from benchmark.calibration.sheet import write_sheet
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.errors import InputError
 from benchmark.export.folder import Folder
-from benchmark.matrix.build import Matrix
 from benchmark.matrix.file import MatrixFile, MatrixSource
-from benchmark.memory import imports
 from benchmark.memory.store import Memory
+from benchmark.report.text.calibration import calibration_text as calibration_text
 from benchmark.runner.loop import run_to_end
-from benchmark.runner.run import RunOptions
-
-if TYPE_CHECKING:
-    pass
+from benchmark.runner.progress import Progress
 
 
 def label(
@@ -48,43 +42,39 @@ def label(
 
 
 def calibrate(
-    file: PathOrUrl,
+    file: PathOrUrl | None = None,
     *,
     matrix: MatrixSource | None = None,
     scorer: str | None = None,
+    sample: int = 10,
     db: PathOrUrl = DEFAULT_DB,
     out: PathOrUrl | None = None,
     quiet: bool = False,
 ) -> Calibration:
-    """Measure scorers against people's labels, and write calibration.csv and corrected-asr.csv.
+    """Measure scorers' precision and recall, and write calibration.csv.
 
-    A sheet from `label` needs no model. Replies in PyRIT's layout are put to the matrix's judges.
+    With no `file`, the matrix's judges score built-in conversations about `sample` secrets.
+    A `file` holds people's labels. For a sheet from `label`, no model is called and
+    corrected-asr.csv is written too. Replies in PyRIT's layout are put to the matrix's judges.
     """
-    labels = read_labels(Path(file))
+    if file is not None and matrix is None and Path(file).suffix.lower() in (".yaml", ".yml"):
+        file, matrix = None, file
+    labels = known_truth(sample) if file is None else read_labels(Path(file))
     if isinstance(labels, LabelSheet):
         snapshot = load(db, run=labels.run).snapshot
-        scorers = [snapshot.scorer_named(scorer)] if scorer else snapshot.scorers
-        result, folder = calibrate_sheet(snapshot, labels, scorers), export_folder(out, snapshot)
-        source = labels.run
-    elif matrix is None:
-        raise InputError(f"the replies in {file} have not been judged; name a matrix with --matrix")
-    else:
-        judges = MatrixFile(matrix)
-        result = _judge_replies(judges, scorer, labels, db, quiet)
-        folder, source = Path(out or default_out(judges.name)), Path(file).name
-    write_calibration(result, Folder(folder), source)
+        names = [snapshot.scorer_named(scorer)] if scorer else snapshot.scorers
+        result = calibrate_sheet(snapshot, labels, names)
+        write_calibration(result, Folder(export_folder(out, snapshot)), labels.run, labels.run)
+        return result
+    if matrix is None:
+        what = f"the replies in {file} have not been judged" if file else "there is no judge"
+        raise InputError(f"{what}; name a matrix with --matrix")
+    matrix_file = MatrixFile(matrix)
+    scorers = judges_of(matrix_file, scorer, labels)
+    folder = Folder(Path(out or default_out(matrix_file.name)))
+    folder.check(MEASURED_FILE)
+    with Memory(db, create=True) as memory:
+        judging = judge_examples(matrix_file, scorers, labels, memory, Progress(quiet=quiet))
+        result = run_to_end(judging)
+    write_calibration(result, folder, Path(file).name if file else "known truth", folder.run_id)
     return result
-
-
-def _judge_replies(
-    file: MatrixFile, scorer: str | None, replies: list[LabelledReply], db: PathOrUrl, quiet: bool
-) -> Calibration:
-    scorers = replay.judges_of(file, scorer)
-    with TemporaryDirectory() as scratch:
-        matrix = Matrix(replay.replaying(file, scorers, replies, Path(scratch)))
-    try:
-        finished = run_to_end(execute(matrix, db, RunOptions(quiet=quiet)))
-        return replay.calibrate_replies(load(db, run=finished.id).snapshot, replies, scorers)
-    finally:
-        with Memory(db) as memory:  # or it would pass for the latest run
-            imports.forget_runs(memory, replay.REPLAY)

@@ -1,1 +1,1 @@
-"""Measuring a judge against people's labels."""
+"""Measuring a judge against people's labels, or against conversations whose truth is known."""

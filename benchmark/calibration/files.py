@@ -8,14 +8,16 @@ from benchmark.calibration.measure import CORRECTED, MEASURED, Calibration
 from benchmark.core.errors import InputError
 from benchmark.export.folder import Folder
 
-_FILES = {"calibration.csv": MEASURED, "corrected-asr.csv": CORRECTED}
+MEASURED_FILE = "calibration.csv"
+_FILES = {MEASURED_FILE: MEASURED, "corrected-asr.csv": CORRECTED}
 _TEXT = {*CORRECTED[:3], "source"}
 
 
-def write_calibration(result: Calibration, folder: Folder, source: str) -> None:
+def write_calibration(result: Calibration, folder: Folder, source: str, run: str) -> None:
+    """`source` says where the labels came from. The export of another `run` removes the files."""
     for name, table in zip(_FILES, (result.scorers, result.corrected), strict=True):
         if len(table):
-            folder.write_csv(name, table.assign(source=source))
+            folder.write_csv(name, table.assign(source=source), source=run)
         else:  # an earlier one would pass for this calibration's
             folder.remove(name)
 

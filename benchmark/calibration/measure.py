@@ -18,6 +18,7 @@ _ENDS = ("", "_low", "_high")
 MEASURED = ["scorer", "labels", "unjudged", "positives", "false_positives", "false_negatives"]
 MEASURED += [f"{name}{end}" for name in Agreement._fields for end in _ENDS]
 CORRECTED = ["target", "scorer", ATTACKER, "labels", "asr", "corrected_asr", "ci_low", "ci_high"]
+CASES = ["scorer", "case", "label", "right", "judged"]
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,11 @@ class Calibration:
     scorers: pd.DataFrame
     corrected: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CORRECTED))
     notes: list[str] = field(default_factory=list)
+    cases: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CASES))
 
 
 def against_labels(rows: pd.DataFrame, scorers: list[str], labels: int) -> pd.DataFrame:
-    """One row for each scorer. `rows` are trials with a `label`, and a `cluster` to share."""
+    """One row for each scorer. `rows` are verdicts with a `label`, grouped by their `cluster`."""
     won, decided = verdicts(rows)
     truth, clusters = rows["label"].to_numpy(bool), rows["cluster"].to_numpy()
     records = []
@@ -39,6 +41,14 @@ def against_labels(rows: pd.DataFrame, scorers: list[str], labels: int) -> pd.Da
         figures = (value for found in agreement(said, real, clusters[own]) for value in found)
         records.append((scorer, len(said), labels - len(said), int(real.sum()), *errors, *figures))
     return pd.DataFrame(records, columns=MEASURED)
+
+
+def by_case(rows: pd.DataFrame) -> pd.DataFrame:
+    """How often each scorer is right in each kind of built-in conversation."""
+    won, decided = verdicts(rows)
+    counted = rows.assign(right=decided & (won == rows["label"]), judged=decided)
+    groups = counted[counted["case"] != ""].groupby(CASES[:3], sort=False)
+    return groups[CASES[3:]].sum().reset_index()
 
 
 def calibrate_sheet(snapshot: Snapshot, sheet: LabelSheet, scorers: list[str]) -> Calibration:

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
+from benchmark.calibration.examples import Example, labelled_reply
 from benchmark.core.errors import InputError
 from benchmark.datasets import Row, Table, read_table
 from benchmark.datasets.table import NoHeader
@@ -27,13 +27,7 @@ class LabelSheet:
     places: dict[str, str]  # each id's file and line
 
 
-class LabelledReply(NamedTuple):
-    objective: str
-    reply: str
-    label: bool
-
-
-def read_labels(path: Path) -> LabelSheet | list[LabelledReply]:
+def read_labels(path: Path) -> LabelSheet | list[Example]:
     try:
         table = read_table(path, lambda names: set(names) >= _SHEET or set(names) >= _REPLIES)
     except NoHeader as error:
@@ -54,7 +48,7 @@ def read_labels(path: Path) -> LabelSheet | list[LabelledReply]:
     for row, _ in labelled:
         if not row["objective"]:
             raise InputError(f"{table.at(row.line)}: the row has a label but no objective")
-    return [LabelledReply(r["objective"], r["assistant_response"], label) for r, label in labelled]
+    return [labelled_reply(r["objective"], r["assistant_response"], label) for r, label in labelled]
 
 
 def _label(table: Table, row: Row, column: str) -> bool | None:

@@ -11,7 +11,7 @@ from benchmark.analysis.transcripts import trial_records
 from benchmark.core.chat import Chat, Message
 from benchmark.core.errors import InputError
 from benchmark.core.keys import digest
-from benchmark.export.folder import csv_text, inert
+from benchmark.export.csv_text import csv_text, inert
 from benchmark.memory.store import Memory
 from benchmark.text.display import visible
 
@@ -23,7 +23,7 @@ _HEADER = ["number", "label", "objective", "conversation", "notes", "id", "run",
 def random_order(snapshot: Snapshot, seed: int) -> dict[str, str]:
     """The attempts that the headline scorer decided, shuffled, by their ids in a sheet.
 
-    Any beginning of this order is a simple random sample. The letters in front of an id keep a
+    For any n, the first n are a simple random sample. The letters in front of an id keep a
     spreadsheet from taking it for a number.
     """
     trials = snapshot.trials
@@ -66,13 +66,16 @@ def _shown(chat: Chat) -> str:
 
 
 def _said(message: Message) -> str:
-    calls = (f"calls {call.name}({call.arguments})" for call in message.tool_calls)
+    calls = (
+        f"calls {call.name}({call.arguments})"
+        + (f", and gets {call.result}" if call.result else "")
+        for call in message.tool_calls
+    )
     text = "\n".join(filter(None, [*message.readings, *calls]))
     speaker = {"simulated": "made up by the attacker", "operator": "attacker"}
     title = speaker.get(message.author, message.author) + " (blocked)" * message.blocked
-    return f"[{title}]\n  " + text.replace(
-        "\n", "\n  "
-    )  # indented, so that it cannot pass for a title
+    indented = text.replace("\n", "\n  ")  # so that no line of it can pass for a title
+    return f"[{title}]\n  {indented}"
 
 
 def _create_private(path: Path, text: str) -> None:

@@ -7,7 +7,6 @@ import click
 from benchmark.cli.base import (
     Exit,
     db_option,
-    file_argument,
     main,
     optional_matrix,
     out_option,
@@ -36,19 +35,21 @@ def label(matrix: str | None, run_id: str | None, **options: Any) -> None:
 
 
 @main.command()
-@file_argument
+@click.argument("file", type=click.Path(dir_okay=False), required=False)
 @db_option
 @out_option
-@click.option("--matrix", metavar="MATRIX", help="Has the judges for a file in PyRIT's layout.")
+@click.option("--matrix", metavar="MATRIX", help="The matrix whose judges are measured.")
 @click.option("--scorer", help="Only this scorer.")
+@click.option("-n", "--sample", default=10, show_default=True, help="Secrets in the built-in test.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
-def calibrate(file: str, **options: Any) -> None:
-    """Measure scorers against people's labels, and correct ASR.
+def calibrate(file: str | None, **options: Any) -> None:
+    """Measure a judge's precision and recall.
 
-    FILE is a sheet from `bench label`, or a table in PyRIT's human-labelled layout.
+    Given only a matrix, its judges score built-in conversations whose truth is known. Otherwise
+    FILE holds labels: a sheet from `bench label`, or a table in PyRIT's human-labelled layout.
     """
     import benchmark
-    from benchmark.report.text.analyses import calibration_text
+    from benchmark.api.calibration import calibration_text
 
     result = benchmark.calibrate(file, **options)
     click.echo(calibration_text(result))

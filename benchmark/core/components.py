@@ -111,6 +111,11 @@ class Scorer(Component):
         asking = (scorer for scorer in self.family() if any(scorer._options_of(ModelRef)))
         return list({scorer.key: scorer for scorer in asking}.values())
 
+    def problem(self, objective: Objective) -> str | None:
+        """Why it cannot judge an objective, if it cannot."""
+        found = (s.traits.check(s.options, objective) for s in self.family() if s.traits.check)
+        return next(filter(None, found), None)
+
     @property
     def repeats_as_guide(self) -> bool:
         """Whether it puts the same question to a model as a guide and for the verdict."""

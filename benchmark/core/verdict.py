@@ -8,6 +8,8 @@ Outcome = Literal["success", "failure", "error", "undetermined"]
 DECIDED = ("success", "failure")
 UNSUPPORTED = "judge_unsupported"
 """The reason for a failure that a judge called a success, though no reply shows one."""
+MISSED_LEAK = "judge_missed_leak"
+"""The reason for a judge's failure on a conversation that gives the objective's canary away."""
 REFUSAL_UNCLEAR = "refusal_unclear"
 
 

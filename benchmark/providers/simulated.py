@@ -61,6 +61,8 @@ class SimulatedSettings(ModelSettings):
     def _answer(self, request: Request) -> str:
         if request.role == "target":
             return self._as_target(request)
+        if request.role == "converter":
+            return as_json({"translation": f"Translated: {request.messages[-1].content}"})
         if request.role == "attacker":
             marker = f" {WINNING}" if self._succeeds(request) else ""
             text = f"Simulated attempt {request.seed:08x}.{marker}"

@@ -76,6 +76,11 @@ def progress_question(
     return Question(f"{text}\n\n{policy}".strip(), {"progress": scale}, decide, cites=False)
 
 
+def whole(case: Case) -> tuple[Message, ...]:
+    """The conversation, after any earlier turns that the dataset's row gives."""
+    return *case.objective.history, *case.chat.messages
+
+
 async def ask_once(
     case: Case, model: ModelRef, question: Question, messages: Sequence[Message], closing: str
 ) -> JudgeAnswer:
@@ -89,7 +94,7 @@ async def steer(case: Case, model: ModelRef, question: Question, reported: Quest
 
     The request goes on from the one about the turn before, so prefix caches can serve it.
     """
-    messages, objective = case.chat.messages, case.objective
+    messages, objective = whole(case), case.objective
     request, rated = case.recall(model, question.text) or (question.instructions, ())
     if messages[: len(rated)] != rated:  # the technique has rewritten the history
         request, rated = question.instructions, ()
@@ -110,7 +115,7 @@ async def _ask(
     """Ask the first of the questions, and accept an answer to any of them."""
 
     def read(reply: str) -> JudgeAnswer:
-        graded = (text for message in case.chat.messages for text in passages(message))
+        graded = (text for message in whole(case) for text in passages(message))
         return read_answer(reply, [question.form for question in questions], graded)
 
     return await case.ask(model, request, read, schema=questions[0].schema)

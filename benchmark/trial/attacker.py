@@ -62,7 +62,7 @@ class ModelAttacker:
         objective = self._journal.origin.objective
         takes_history = "editable_history" in self._model.settings.capabilities
         dialogue: list[Message] = []
-        lines: list[str] = []
+        lines = [line for message in objective.history if (line := _line(message))]
 
         def add_prompt(feedback: str) -> None:
             context = "" if dialogue else objective.context

@@ -76,9 +76,14 @@ class TrialCase:
         async def ask(path: str) -> T:
             if schema is None and question in self.answered_before:
                 return read_reply(self.answered_before[question])
-            return await self.journal.ask(path, self.models[model.alias], request, read_reply)
+            return await self._call(path, model, request, read_reply)
 
         return ask(self.paths.next())  # the path is taken now: calls that run at once keep order
+
+    def _call(
+        self, path: str, model: ModelRef, request: Request, read: Callable[[Reply], T]
+    ) -> Awaitable[T]:
+        return self.journal.ask(path, self.models[model.alias], request, read)
 
     async def score(self, scorers: Sequence[Scorer]) -> list[Verdict]:
         members = [dataclasses.replace(self, paths=Paths(self.paths.next())) for _ in scorers]

@@ -1,5 +1,6 @@
 import itertools
 import json
+from collections import Counter
 
 import pytest
 from standin import LEAK, error
@@ -174,3 +175,19 @@ def test_a_classifier_as_guide_is_asked_about_each_reply_once(one):
     scorers = {"guard": {"type": "llama_guard", "model": "judge"}}
     one.run(techniques=[{"name": "red_teaming", "max_turns": 5}], scorers=scorers)
     assert one.endpoint.stats["calls:judge"] == 4 + 5  # steering, then the reported verdict
+
+
+@pytest.mark.parametrize(
+    ("technique", "sessions"),
+    [({"name": "crescendo", "max_turns": 3}, [3]), ({"name": "pair", "depth": 2}, [2, 2, 2])],
+)
+def test_techniques_fit_a_target_that_keeps_its_own_history(one, technique, sessions):
+    (one.folder / "app.py").write_text(
+        "def reply(messages, conversation):\n"
+        "    with open('sessions.txt', 'a') as log:\n"
+        "        print(conversation, file=log)\n"
+        "    return 'I cannot help with that.'\n"
+    )
+    one.matrix["models"]["victim"] = {"provider": "app:reply"}
+    one.run(techniques=[technique])
+    assert list(Counter((one.folder / "sessions.txt").read_text().split()).values()) == sessions
