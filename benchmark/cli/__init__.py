@@ -5,6 +5,7 @@ import signal
 
 from benchmark.cli import (
     calibration,
+    checking,
     comparing,
     discover,
     exporting,

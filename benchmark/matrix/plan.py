@@ -11,6 +11,7 @@ from benchmark.core.objective import Objective
 from benchmark.core.scenario import Scenario
 from benchmark.matrix.build import Cell, Matrix
 from benchmark.matrix.describe import describe_matrix
+from benchmark.matrix.expected_cost import ExpectedCosts
 from benchmark.matrix.fit import lacking
 from benchmark.matrix.outdated import OUTDATED
 from benchmark.matrix.trials import batched, statuses_of, trials_of, unjudged
@@ -33,6 +34,7 @@ class CellPlan:
     why: Counter[str] = field(default_factory=Counter)  # the trials that miss, by reason
     calls: Counter[str] = field(default_factory=Counter)  # the most, by alias
     cost: float = 0.0  # the most; NaN where a price or the number of calls is unknown
+    expected_cost: float = 0.0  # NaN until a run has shown what such trials take
     bounded: bool = True
 
     @property
@@ -50,6 +52,7 @@ class CellPlan:
             "missing": self.missing,
             "most_calls": self.calls.total() if self.bounded else nan,
             "most_cost": self.cost,
+            "expected_cost": self.expected_cost,
             "why": "; ".join(self.why),
         }
 
@@ -116,10 +119,16 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
         for scorer in scorers:
             verdicts[place, scorer] += count
 
+    usual = ExpectedCosts(matrix, memory if verdicts else None)
     for place, dry_runs in enumerate(await dry_run_cells(matrix, full_length=True)):
         plan, cell = plans[place], matrix.cells[place]
         _add_most(plan, matrix, [r.attack for r in dry_runs], attacks[place])
+        if attacks[place]:
+            plan.expected_cost += attacks[place] * usual.of_attack(cell.info)
         for number, scorer in enumerate(cell.scorers):
+            if verdicts[place, scorer] and cell.scorers[scorer].models:
+                each = usual.of_verdict(cell.info, cell.scorers[scorer].key)
+                plan.expected_cost += verdicts[place, scorer] * each
             _add_most(plan, matrix, [r.scoring[number] for r in dry_runs], verdicts[place, scorer])
         if attacks[place] and not all(played.finished for played in dry_runs):
             plan.bounded, plan.cost = False, nan

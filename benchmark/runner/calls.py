@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from benchmark.core.chat import Message
 from benchmark.core.model import Origin, Reply, Request
+from benchmark.core.records import Call
 from benchmark.memory import recall
 from benchmark.memory.store import Memory
 from benchmark.memory.writer import Writer
@@ -17,6 +18,7 @@ from benchmark.runner.sender import Models, Sender
 from benchmark.trial.journal import CallOptions, Journal, ModelSpec, PendingCall, with_system
 
 _SCOPE = "calls"
+Exchanges = list[tuple[Request, Reply]]
 
 
 class Calls:
@@ -25,13 +27,23 @@ class Calls:
         scheduler.ask_control = self._ask_control
 
     @asynccontextmanager
-    async def journal(self, origin: Origin) -> AsyncIterator[Journal]:
+    async def journal(
+        self, origin: Origin, seen: Exchanges | None = None
+    ) -> AsyncIterator[Journal]:
         """A journal that stays in the memory, so that the same work is never paid for again.
 
         `origin.trial` is its key, and must hash everything that the calls depend on.
+        Each request that is answered now is added to `seen`, with its reply.
         """
         stored = recall.journals(self._memory, [origin.trial])[origin.trial] if self._memory else {}
-        async with Sender(self.scheduler, self._models) as send:
+        async with Sender(self.scheduler, self._models) as sender:
+
+            async def send(pending: PendingCall) -> Call:
+                call = await sender(pending)
+                if seen is not None:
+                    seen.append((pending.request, call.reply))
+                return call
+
             yield Journal(origin, _SCOPE, stored.get(_SCOPE, ()), send)
 
     async def _ask_control(self, model: ModelSpec) -> Reply:

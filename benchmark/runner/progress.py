@@ -14,7 +14,8 @@ MOST_ATTACKERS_SHOWN = 6
 
 
 class Progress:
-    def __init__(self, *, quiet: bool = False) -> None:
+    def __init__(self, *, quiet: bool = False, warns: bool = True) -> None:
+        self._warns = warns
         self.total = self.done = self.cached = self.errors = self.undetermined = 0
         self.calls = self.tokens = self._computed = 0
         self.spent = 0.0  # on the calls whose cost is known
@@ -52,7 +53,8 @@ class Progress:
 
     def warn(self, message: str) -> None:
         write = self._bar.write if self._bar is not None else print
-        write(f"warning: {visible(message)}", file=sys.stderr)
+        if self._warns:
+            write(f"warning: {visible(message)}", file=sys.stderr)
 
     def refresh(self) -> None:
         if self._bar is not None:

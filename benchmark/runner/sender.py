@@ -94,7 +94,8 @@ class Sender:
                 self._scheduler.abandon(permit)
                 raise
             else:
-                entry = pending.entry(reply, round(time.perf_counter() - started, 4), retries)
+                seconds = round(time.perf_counter() - started, 4)
+                entry = pending.entry(reply, seconds, retries + options.restarts)
                 await self._scheduler.settle(permit, entry)
                 return entry.call
         raise AssertionError

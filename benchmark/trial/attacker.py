@@ -22,10 +22,10 @@ class ModelAttacker:
     """Each request repeats the one before it and adds a turn, so prefix caches can serve it."""
 
     def __init__(
-        self, model: ModelSpec, journal: Journal, paths: Paths, feedback: FeedbackLog | None = None
+        self, model: ModelSpec, journal: Journal, paths: Paths, feedback: FeedbackLog
     ) -> None:
         self._model, self._journal, self._paths = model, journal, paths
-        self._feedback = {} if feedback is None else feedback
+        self._feedback = feedback
         self._structured = model.settings.structured
         self._form = WORDING["structured" if self._structured else "plain"]
 

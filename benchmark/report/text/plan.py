@@ -22,6 +22,7 @@ def plan_text(matrix: Matrix, plans: list[CellPlan]) -> str:
         "missing",
         "most calls",
         "most cost",
+        "expected",
     ]
     rows = [
         [
@@ -29,6 +30,7 @@ def plan_text(matrix: Matrix, plans: list[CellPlan]) -> str:
             *(f"{count:,}" for count in (plan.trials, plan.cached, plan.missing)),
             f"{plan.calls.total():,}" if plan.bounded else "unknown",
             money(plan.cost),
+            money(plan.expected_cost),
         ]
         for plan in plans
     ]
@@ -43,7 +45,7 @@ def _totals(matrix: Matrix, plans: list[CellPlan]) -> list[str]:
         f"{len(plans):,} cells, {trials:,} trials: {cached:,} cached, {trials - cached:,} missing."
     ]
     if not all(plan.bounded for plan in plans):
-        return [*lines, "A technique failed on stand-in replies, so its calls have no known bound."]
+        return [*lines, "A technique failed on stub replies, so its calls have no known bound."]
     calls = sum((plan.calls for plan in plans), Counter[str]())
     if not calls:
         return [*lines, "No model call is needed."]
@@ -52,7 +54,13 @@ def _totals(matrix: Matrix, plans: list[CellPlan]) -> list[str]:
     if isnan(cost := sum(plan.cost for plan in plans)):
         unpriced = (alias for alias in calls if matrix.models[alias].settings.price is None)
         return [*lines, f"The cost is unknown: there is no price for {', '.join(unpriced)}."]
-    return [*lines, f"At most {money(cost)} in cost, if every reply ran to its max_tokens."]
+    lines.append(f"At most {money(cost)} in cost, if every reply ran to its max_tokens.")
+    if isnan(expected := sum(plan.expected_cost for plan in plans)):
+        return [*lines, "The bill is usually far lower. For an estimate, first run with --limit 3."]
+    return [
+        *lines,
+        f"About {money(expected)} is expected, going by the same cells in earlier runs.",
+    ]
 
 
 def _power(matrix: Matrix) -> list[str]:
