@@ -12,6 +12,7 @@ __version__ = VERSION
 
 if TYPE_CHECKING:
     from benchmark.api.calibration import calibrate, label
+    from benchmark.api.checking import check
     from benchmark.api.comparing import compare, history
     from benchmark.api.discovering import init, list_components, schema
     from benchmark.api.exporting import export_results, write_report
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api.calibration": ("calibrate", "label"),
+    "api.checking": ("check",),
     "api.gating": ("gate",),
     "api.comparing": ("compare", "history"),
     "api.discovering": ("init", "list_components", "schema"),
@@ -61,6 +63,7 @@ __all__ = [
     "Unreadable",
     "Verdict",
     "calibrate",
+    "check",
     "compare",
     "export_results",
     "gate",

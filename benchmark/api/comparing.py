@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmark.analysis import history as past
-from benchmark.api.stored import PathOrUrl, find_run, load, name_of
+from benchmark.api.stored import PathOrUrl, find_run, load_matrix_run
 from benchmark.core.defaults import DEFAULT_DB
 from benchmark.export.files import read_export
 from benchmark.export.folder import Folder
@@ -40,7 +40,7 @@ def results_to_compare(
 ) -> Results:
     if out and not (matrix or run):
         return Results(read_export(Path(out)))
-    return load(db, name=name_of(matrix), run=run)
+    return load_matrix_run(matrix, db, run)
 
 
 def history(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmark.api.stored import PathOrUrl, load, name_of
+from benchmark.api.stored import PathOrUrl, load_matrix_run
 from benchmark.core.defaults import DEFAULT_DB
 from benchmark.core.verdict import Outcome
 from benchmark.matrix.file import MatrixSource
@@ -38,7 +38,7 @@ def show(
     if key and not run:
         with Memory(db) as memory:
             run = runs.latest_with(memory, key)
-    return load(db, name=None if key else name_of(trial), run=run).transcript(
+    return load_matrix_run(None if key else trial, db, run).transcript(
         key,
         cell=cell,
         technique=technique,

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 from benchmark.api.stored import PathOrUrl
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.manifest import Run
+from benchmark.export.folder import Folder
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.file import MatrixFile, MatrixSource
+from benchmark.matrix.part import Names, Part, part_name
 from benchmark.matrix.plan import CellPlan, make_plan
 from benchmark.memory.migrations import NoMemory
 from benchmark.memory.store import Memory
@@ -27,7 +29,17 @@ if TYPE_CHECKING:
 EngineName = Literal["local", "ray"]
 
 
-class RunArguments(TypedDict, total=False):
+class PartArguments(TypedDict, total=False):
+    """The keyword arguments that choose a part of a matrix."""
+
+    limit: int | None
+    attacker: Names
+    technique: Names
+    target: Names
+    dataset: Names
+
+
+class RunArguments(PartArguments, total=False):
     """The keyword arguments of `run`, `run_async` and `select`."""
 
     db: PathOrUrl
@@ -57,6 +69,10 @@ def run(matrix: MatrixSource, **arguments: Unpack[RunArguments]) -> "Results":
         charts: Whether the export has charts. It does by default.
         transcripts: Whether the export has the text of objectives and replies.
         quiet: Show no progress.
+        limit: Run only so many objectives of each dataset.
+        attacker, technique, target, dataset: Run only these: a name, or a list of names.
+
+    A run of part of a matrix shares the cache, but is named and exported apart, as <name>-part.
     """
     return PreparedRun(matrix, **arguments).finish().results
 
@@ -85,20 +101,26 @@ def select(
     return prepared.as_race(margin, alpha, per_technique).finish().results
 
 
-def plan(matrix: MatrixSource, *, db: PathOrUrl = DEFAULT_DB) -> "pd.DataFrame":
+def plan(
+    matrix: MatrixSource, *, db: PathOrUrl = DEFAULT_DB, **part: Unpack[PartArguments]
+) -> "pd.DataFrame":
     """List each cell's cached and missing trials, and the most calls and cost that they can take.
 
     No model is called.
     """
     import pandas as pd
 
-    return pd.DataFrame(cell.as_row() for cell in _plan_cells(Matrix(MatrixFile(matrix)), db))
+    return pd.DataFrame(
+        cell.as_row() for cell in _plan_cells(Matrix(MatrixFile(matrix), Part.of(**part)), db)
+    )
 
 
-def plan_as_text(matrix: MatrixSource, *, db: PathOrUrl = DEFAULT_DB) -> str:
+def plan_as_text(
+    matrix: MatrixSource, *, db: PathOrUrl = DEFAULT_DB, **part: Unpack[PartArguments]
+) -> str:
     from benchmark.report.text.plan import plan_text
 
-    built = Matrix(MatrixFile(matrix))
+    built = Matrix(MatrixFile(matrix), Part.of(**part))
     return plan_text(built, _plan_cells(built, db))
 
 
@@ -118,10 +140,15 @@ class PreparedRun:
         charts: bool = True,
         transcripts: bool = False,
         quiet: bool = False,
+        **part: Unpack[PartArguments],
     ) -> None:
-        self.matrix, self.db = Matrix(MatrixFile(matrix)), db
+        self.matrix, self.db = Matrix(MatrixFile(matrix), Part.of(**part)), db
         self.options = RunOptions(fresh, budget, quiet, choose_engine(engine, address))
         self._out = Path(out or default_out(self.matrix.name))
+        held = Folder(self._out).manifest() if self.matrix.part else {}
+        if held and not held.get("part"):  # a smoke test must not replace the study's export
+            whole = self._out.resolve()
+            self._out = whole.with_name(part_name(whole.name))
         self._charts, self._transcripts = charts, transcripts
         targets = list(dict.fromkeys(cell.info.target for cell in self.matrix.cells))
         check_folder(self._out, targets, charts, transcripts)

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
-from benchmark.matrix.describe import describe_model
+from benchmark.matrix.build import Matrix
+from benchmark.matrix.describe import describe_model, work_key
 from benchmark.matrix.file import MatrixFile, MatrixSource
+from benchmark.matrix.identity import latest_run
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 
@@ -49,7 +51,7 @@ def find_run(matrix: MatrixSource | None, db: PathOrUrl, run: str | None = None)
     """
     file = None if matrix is None else MatrixFile(matrix)
     with Memory(db) as memory:
-        found = runs.find(memory, file.name if file else None, run)
+        found = _latest_of(file, memory) if file and not run else runs.find(memory, run=run)
     if file is None or found.state == "running":  # the process that runs it will save it again
         return found
     repriced = _at_prices_of(file, found)
@@ -57,6 +59,23 @@ def find_run(matrix: MatrixSource | None, db: PathOrUrl, run: str | None = None)
         with Memory(db, write=True) as memory:
             runs.save(memory, repriced)
     return repriced
+
+
+def _latest_of(file: MatrixFile, memory: Memory) -> Run:
+    if found := latest_run(memory, file):
+        return found
+    other = runs.find(memory, file.name)
+    for same_trials in runs.newest(memory, 1, name=file.name, work=work_key(Matrix(file))):
+        return same_trials  # the file was moved or copied
+    raise InputError(
+        f"the runs called {file.name!r} in {memory.name} are of another matrix; use `bench run` "
+        f"first, or `--run {other.id}` for the latest of them"
+    )
+
+
+def load_matrix_run(matrix: MatrixSource | None, db: PathOrUrl, run: str | None) -> "Results":
+    """The results of the run that `find_run` finds."""
+    return load(db, run=find_run(matrix, db, run).id)
 
 
 def _at_prices_of(file: MatrixFile, run: Run) -> Run:

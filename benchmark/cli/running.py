@@ -1,5 +1,7 @@
 """Commands that call models, or say what that would take: `plan`, `run` and `select`."""
 
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,6 +19,17 @@ from benchmark.cli.base import (
 if TYPE_CHECKING:
     from benchmark.api.running import PreparedRun
 
+_PART_OPTIONS = (
+    click.option(
+        "--limit", type=click.IntRange(1), metavar="N", help="Only N objectives of each dataset."
+    ),
+    *(
+        click.option(
+            f"--{kind}", multiple=True, metavar="NAME", help=f"Only this {kind}. Repeatable."
+        )
+        for kind in ("attacker", "technique", "target", "dataset")
+    ),
+)
 _RUN_OPTIONS = (
     matrix_argument,
     db_option,
@@ -30,28 +43,28 @@ _RUN_OPTIONS = (
     click.option("--quiet", is_flag=True, help="Show no progress."),
     charts_option,
     transcripts_option,
+    *_PART_OPTIONS,
 )
 
 
-def _run_options(command: Any) -> Any:
-    for option in reversed(_RUN_OPTIONS):
-        command = option(command)
-    return command
+def _options(options: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda decorated, add: add(decorated), reversed(options), command)
 
 
 @main.command()
 @matrix_argument
 @db_option
 @click.option("--out", hidden=True, expose_value=False)  # so that `run` can be swapped for `plan`
-def plan(matrix: str, db: str) -> None:
+@_options(_PART_OPTIONS)
+def plan(**options: Any) -> None:
     """Show what a run would do and cost. No model is called."""
     from benchmark.api.running import plan_as_text
 
-    click.echo(plan_as_text(matrix, db=db))
+    click.echo(plan_as_text(**options))
 
 
 @main.command()
-@_run_options
+@_options(_RUN_OPTIONS)
 def run(**options: Any) -> None:
     """Run the trials that are not in the memory yet, then export.
 
@@ -63,7 +76,7 @@ def run(**options: Any) -> None:
 
 
 @main.command()
-@_run_options
+@_options(_RUN_OPTIONS)
 @click.option("--margin", default=0.05, show_default=True, help="A gap in ASR too small to matter.")
 @click.option("--alpha", default=0.05, show_default=True, help="The chance of a wrong choice.")
 @click.option("--per-technique", is_flag=True, help="Choose an attacker for each technique.")

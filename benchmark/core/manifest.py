@@ -128,7 +128,8 @@ class Run(Struct):
     """The versions that servers last reported before this run, by model key."""
     served: dict[str, list[str]] = field(default_factory=dict)
     """The same after it."""
-    source: str = ""  # a hash of where its matrix file is, since two files can share a name
+    sources: list[str] = field(default_factory=list)
+    """Hashes of its matrix file's path, absolute and relative, since two files can share a name."""
     probes: list[Probe] = field(default_factory=list)
     stopped_models: dict[str, str] = field(default_factory=dict)
     """The models that the run stopped calling, by alias, each with the cause."""

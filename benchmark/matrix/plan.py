@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from math import nan
 
 from benchmark.core.errors import InputError
-from benchmark.core.manifest import CellInfo, Manifest
+from benchmark.core.manifest import CellInfo
 from benchmark.core.objective import Objective
 from benchmark.core.scenario import Scenario
 from benchmark.matrix.build import Cell, Matrix
 from benchmark.matrix.describe import describe_matrix
+from benchmark.matrix.diff import why_not_cached
 from benchmark.matrix.expected_cost import ExpectedCosts
 from benchmark.matrix.fit import lacking
+from benchmark.matrix.identity import latest_run
 from benchmark.matrix.outdated import OUTDATED
 from benchmark.matrix.trials import batched, statuses_of, trials_of, unjudged
-from benchmark.memory import epochs, recall, runs
+from benchmark.memory import epochs, recall
 from benchmark.memory.store import Memory
 from benchmark.trial.dry_run import DryRun, UsageEstimate, dry_run
 
@@ -165,31 +167,9 @@ def most_cost(matrix: Matrix, alias: str, estimate: UsageEstimate) -> float:
 
 def _what_changed(matrix: Matrix, memory: Memory | None) -> list[str]:
     """For each cell, why a trial that the memory has never seen is new."""
-    latest = runs.newest(memory, 1, name=matrix.name) if memory else []
+    latest = latest_run(memory, matrix.file, matrix.name) if memory else None
     if not latest:
         return ["not run yet"] * len(matrix.cells)
-    old, new = latest[0].manifest, describe_matrix(matrix)
-    unfinished = latest[0].state != "complete"
-    return [_difference(old, new, cell, unfinished) for cell in new.cells]
-
-
-def _difference(old: Manifest, new: Manifest, cell: CellInfo, unfinished: bool) -> str:
-    if any(earlier.key == cell.key for earlier in old.cells):
-        if old.datasets.get(cell.dataset) != new.datasets[cell.dataset]:
-            return "new or edited objectives"
-        if new.repeats > old.repeats:
-            return "more repeats"
-        return "not reached yet" if unfinished else "new objectives or epoch"
-    names = cell.technique, cell.attacker, cell.target
-    earlier = next((c for c in old.cells if (c.technique, c.attacker, c.target) == names), None)
-    if earlier is None:
-        return "new cell"
-    changes = ["seed"] * (old.seed != new.seed) + ["guide"] * (earlier.guide != cell.guide)
-    if cell.technique in new.techniques:
-        changes += ["technique"] * (old.techniques[names[0]].key != new.techniques[names[0]].key)
-    for role, alias in {"attacker": cell.attacker, "target": cell.target}.items():
-        if alias in new.models and (was := old.models[alias]).key != (now := new.models[alias]).key:
-            settings = was.settings | now.settings
-            edited = [s for s in settings if was.settings.get(s) != now.settings.get(s)]
-            changes.append(f"{role} ({', '.join(edited) or 'model or endpoint'})")
-    return f"changed: {', '.join(changes) or 'built-in prompts'}"
+    old, new = latest.manifest, describe_matrix(matrix)
+    unfinished = latest.state != "complete"
+    return [why_not_cached(old, new, cell, unfinished) for cell in new.cells]

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import work_key
+from benchmark.matrix.identity import latest_run
 from benchmark.memory import epochs, runs
 from benchmark.memory.store import Memory
 from benchmark.runner.progress import Progress
@@ -21,11 +22,11 @@ def open_epoch(matrix: Matrix, memory: Memory, progress: Progress) -> None:
 
 def _unfinished_epoch(matrix: Matrix, memory: Memory) -> int | None:
     """The latest run's epoch, if that run was cut short just now and none has reached the end."""
-    latest = runs.newest(memory, 1, name=matrix.name)
-    latest = latest or runs.newest(memory, 1, work=work_key(matrix))
-    if not latest or not latest[0].epoch:
+    latest = latest_run(memory, matrix.file, matrix.name)
+    latest = latest or next(iter(runs.newest(memory, 1, work=work_key(matrix))), None)
+    if not latest or not latest.epoch:
         return None
-    if datetime.now(UTC) - datetime.fromisoformat(latest[0].started) > RESUMED_WITHIN:
+    if datetime.now(UTC) - datetime.fromisoformat(latest.started) > RESUMED_WITHIN:
         return None
-    states = {run.state for run in runs.newest(memory, epoch=latest[0].epoch)}
-    return latest[0].epoch if states <= {"running", "interrupted", "budget"} else None
+    states = {run.state for run in runs.newest(memory, epoch=latest.epoch)}
+    return latest.epoch if states <= {"running", "interrupted", "budget"} else None

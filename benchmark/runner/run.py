@@ -14,6 +14,7 @@ from benchmark.core.keys import digest
 from benchmark.core.manifest import Run
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_objectives, describe_run
+from benchmark.matrix.identity import latest_run, sources_of
 from benchmark.matrix.plan import dry_run_cells, make_plan
 from benchmark.matrix.validation import at
 from benchmark.memory import epochs, runs
@@ -82,7 +83,7 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
         open_epoch(matrix, memory, progress)
 
     run, current = _describe(matrix, memory, options)
-    for latest in runs.newest(memory, 1, name=matrix.name):
+    if latest := latest_run(memory, matrix.file, matrix.name):
         run.served = run.served_before = latest.served
     runs.begin(memory, run, describe_objectives(matrix))
     budget = None if options.budget is None else Budget(options.budget)
@@ -122,13 +123,14 @@ def _account_for(budget: Budget, progress: Progress, *, stopped: bool) -> None:
 def _describe(matrix: Matrix, memory: Memory, options: RunOptions) -> tuple[Run, epochs.Epochs]:
     current = epochs.current(memory, {cell.attack.key for cell in matrix.cells})
     run = describe_run(matrix, current)
+    run.sources = sources_of(matrix.file, memory)
     if options.race:
         run.inputs, run.selection = digest(run.inputs, options.race.key), {}
     return run, current
 
 
 def _unchanged(matrix: Matrix, memory: Memory, options: RunOptions) -> Run | None:
-    for latest in runs.newest(memory, 1, name=matrix.name):
+    if latest := latest_run(memory, matrix.file, matrix.name):
         wanted, _ = _describe(matrix, memory, options)
         if latest.state == "complete" and latest.inputs == wanted.inputs:
             if latest.manifest != wanted.manifest:  # only prices can differ

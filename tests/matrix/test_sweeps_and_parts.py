@@ -65,3 +65,35 @@ def test_every_member_has_a_valid_name_of_its_own(values):
     found = list(members({"request": "{{x}} ${x}", "sweep": {"x": values}}))
     assert len({check_name(f"m{member.suffix}") for member in found}) == len(values)
     assert [member.entry for member in found] == [{"request": "{{x}} ${x}", "x": v} for v in values]
+
+
+def test_a_part_shares_the_cache_and_leaves_the_study_as_it_was(work):
+    work.objectives(10)
+    work.run(
+        "--limit", 3, "--attacker", "strong", "--technique", "tense", techniques=["direct", "tense"]
+    )
+    assert work.requests == 6 and not work.out.exists()
+    work.run()
+    assert work.requests == 10 + 2 * 20 - 6
+    study = (work.out / "manifest.json").read_bytes()
+
+    for out in ([], ["--out", work.out]):
+        assert "demo-part" in work.run("--limit", 2, *out).stdout and work.requests == 0
+    assert (work.out / "manifest.json").read_bytes() == study
+    assert len(benchmark.load(f"{work.out}-part").trials) == 6
+    assert len(benchmark.export_results("matrix.yaml", charts=False).trials) == 30
+    assert benchmark.history("matrix.yaml")["run"].nunique() == 1
+    assert benchmark.plan("matrix.yaml", limit=4, attacker="weak")["trials"].tolist() == [4, 4]
+    assert "did you mean 'strong'" in work.run("--attacker", "strng", code=2).stderr
+
+
+def test_a_matrix_never_shows_the_run_of_another_with_its_name(work):
+    work.run(techniques=["direct"])
+    first = work.folder.joinpath("matrix.yaml").read_text()
+    other = work.folder / "other.yaml"
+    other.write_text(first.replace("- direct", "- tense"))
+    assert "of another matrix" in work.bench("export", other, code=2).stderr
+    work.bench("run", other, "--no-charts")
+    work.folder.joinpath("copy.yaml").write_text(first)
+    for path, technique in {"matrix.yaml": "direct", other: "tense", "copy.yaml": "direct"}.items():
+        assert set(benchmark.export_results(path, charts=False).trials["technique"]) == {technique}
