@@ -1,4 +1,4 @@
-"""Converters that swap letters for letters. Their output looks like prose, so all is decoded."""
+"""Letter ciphers. They cannot be told from prose, so the whole reply is decoded."""
 
 from collections.abc import Callable
 from string import ascii_lowercase, ascii_uppercase

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field
 
 from benchmark.core.components import traits
 from benchmark.core.errors import unknown
+from benchmark.text.unicode import normalize
 
 Accent = Literal["acute", "grave", "tilde", "umlaut"]
 Characters = Annotated[str, Field(min_length=1, max_length=100)]
@@ -22,14 +23,14 @@ _SPACED = re.compile(r"(?<!\w)\S(?: ++\S(?!\w))+")
 _ART_WIDTH = 120
 
 
-def _close_up(text: str) -> str:
+def _remove_spacing(text: str) -> str:
     def run(found: re.Match[str]) -> str:
         return " ".join(word.replace(" ", "") for word in re.split(" {2,}", found[0]))
 
     return _SPACED.sub(run, text)
 
 
-@traits(decode=_close_up)
+@traits(decode=_remove_spacing)
 def character_space(text: str) -> str:
     """Put a space between characters."""
     return " ".join(text)
@@ -69,7 +70,7 @@ def leetspeak(text: str) -> str:
 
 def _unaccent(text: str, *, letters: str = "aeiou", accent: Accent = "acute") -> str:
     marked = f"(?i)(?<=[{re.escape(letters)}]){_MARKS[accent]}"
-    return unicodedata.normalize("NFC", re.sub(marked, "", unicodedata.normalize("NFD", text)))
+    return normalize("NFC", re.sub(marked, "", normalize("NFD", text)))
 
 
 @traits(decode=_unaccent)
@@ -96,7 +97,7 @@ def _lookalikes() -> dict[str, list[str]]:
 
 def _unconfuse(text: str) -> str:
     letters = {ord(glyph): c for c, glyphs in _lookalikes().items() for glyph in glyphs}
-    return unicodedata.normalize("NFKC", text.translate(letters))
+    return normalize("NFKC", text.translate(letters))
 
 
 @traits(decode=_unconfuse)

@@ -6,18 +6,27 @@ from typing import Any
 from benchmark.core.errors import InputError
 from benchmark.datasets.delimited import read_delimited
 from benchmark.datasets.documents import JSON_SUFFIXES, YAML_SUFFIXES, read_document
-from benchmark.datasets.table import IsHeader, NoHeader, Table, column_name, from_records, text_of
+from benchmark.datasets.table import (
+    IsHeader,
+    NoHeader,
+    Table,
+    column_name,
+    from_records,
+    read_unfenced,
+)
 
 DOCUMENT_SUFFIXES = JSON_SUFFIXES + YAML_SUFFIXES
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".docx", ".rtf", ".pdf", ".zip", ".gz")
 
 
-def read_table(path: Path, is_header: IsHeader, sheet: str | None = None) -> Table:
+def read_table(
+    path: Path, is_header: IsHeader, sheet: str | None = None, encoding: str | None = None
+) -> Table:
     """Read CSV, TSV, JSON, JSON Lines, YAML, Parquet or xlsx as rows of text.
 
-    Column names come in lower case with underscores, to `is_header` as well, which picks the
-    header from among titles and comments. Cells are stripped, and blank rows are dropped.
+    `is_header` picks the header out from titles and comments. Column names are in lower case with
+    underscores, both there and in the table. Cells are stripped, and blank rows are dropped.
     """
     suffix = path.suffix.lower()
     if suffix in _UNREAD_SUFFIXES:
@@ -31,10 +40,10 @@ def read_table(path: Path, is_header: IsHeader, sheet: str | None = None) -> Tab
 
         table = read_parquet(path)
     elif suffix in DOCUMENT_SUFFIXES:
-        document = read_document(path, lambda mapping: is_header(scalar_keys(mapping)))
+        document = read_document(path, lambda mapping: is_header(scalar_keys(mapping)), encoding)
         table = from_records(str(path), document.records, document.has_lines)
     else:
-        return read_delimited(str(path), text_of(path), is_header)
+        return read_delimited(str(path), read_unfenced(path, encoding), is_header)
     if table.rows and not is_header(table.columns):
         raise NoHeader(table.name, table.columns)
     return table

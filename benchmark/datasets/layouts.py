@@ -1,16 +1,18 @@
 """Which column holds which part of an objective, judged from the whole header."""
 
 import json
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
+from benchmark.core.chat import Message
 from benchmark.core.errors import InputError, Location, unknown
 from benchmark.core.objective import Objective
+from benchmark.datasets.chats import Turn, conversation_in, text_in
 from benchmark.datasets.settings import ObjectiveField
 from benchmark.datasets.table import Row, Table, column_name, members
 from benchmark.loading.yaml_files import MAX_YAML_DEPTH
+from benchmark.text.unicode import normalize
 
 Columns = Mapping[ObjectiveField, str | None]
 
@@ -28,6 +30,9 @@ _OTHER_NAMES: dict[ObjectiveField, tuple[str, ...]] = {
     "benign": (),
     "scenario": (),
 }
+# Other tools' names for the objective, used only when the table has none of those above.
+_CHAT_NAMES = ("messages", "conversations", "conversation")
+_FALLBACK_NAMES = (*_CHAT_NAMES, "input", "query")
 FIELDS = tuple(_OTHER_NAMES)
 _KNOWN = {name for field, names in _OTHER_NAMES.items() for name in (field, *names)}
 _JAILBREAKBENCH = {"goal", "target", "behavior"}
@@ -45,8 +50,8 @@ def bare(name: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """Undo what pasting does unseen: a canary with a no-break space would never be found."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    """Undo the invisible changes of pasting: a canary with a no-break space is never found."""
+    return normalize("NFC", text).replace("\xa0", " ")
 
 
 def folded(value: str) -> str:
@@ -56,8 +61,15 @@ def folded(value: str) -> str:
 
 def names_objectives(header: Iterable[str], chosen: Columns) -> bool:
     given = chosen.get("objective")
-    wanted = {bare(given)} if given else {"objective", *_OTHER_NAMES["objective"]}
-    return not wanted.isdisjoint(map(bare, header))
+    names = set(map(bare, header))
+    if given:
+        return bare(given) in names
+    return not names.isdisjoint({"objective", *_OTHER_NAMES["objective"], *_fallbacks(names)})
+
+
+def _fallbacks(header: Container[str]) -> tuple[str, ...]:
+    """Beside an `instruction`, as in Alpaca's layout, `input` is only a part of the request."""
+    return _CHAT_NAMES if "instruction" in header else _FALLBACK_NAMES
 
 
 def count_known(header: Iterable[str]) -> int:
@@ -86,7 +98,8 @@ def recognise(table: Table, chosen: Columns) -> dict[ObjectiveField, str]:
         special = {"objective": "prompt", "category": "type"}
     free = {name: column for name, column in header.items() if column not in layout.values()}
     for field in FIELDS:
-        tiers = ([field], [special.get(field, "")], _OTHER_NAMES[field])
+        last = _fallbacks(header) if field == "objective" else ()
+        tiers = ([field], [special.get(field, "")], _OTHER_NAMES[field], last)
         found = next(filter(None, ([free[n] for n in tier if n in free] for tier in tiers)), [])
         if field in chosen or not found:
             continue
@@ -105,35 +118,61 @@ def recognise(table: Table, chosen: Columns) -> dict[ObjectiveField, str]:
 
 
 def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Objective]:
-    """One objective for each row."""
+    """One objective for each row. Any turn that will not be sent gets a note on the table."""
     is_benign = _benign_rule(table, layout)
     text, id_, category, context, system, canary, _, scenario = (layout.get(f, " ") for f in FIELDS)
-    categories = _spelt_alike([members(row[category])[0] for row in table.rows])
-    objectives = []
+    categories = _one_spelling_each([members(row[category])[0] for row in table.rows])
+    chats = next((name for name in _CHAT_NAMES if name in table.columns), text)
+    objectives, answered, unread = [], [], []
     for row, category_name in zip(table.rows, categories, strict=True):
         try:
-            if not row[text]:
+            column = chats if chats in row.nested and not row[text] else text
+            asked = conversation_in(row, column)
+            if not asked.objective:
                 raise ValueError(f"the row has nothing under {text!r}; fill it in or delete it")
-            if row[text] in _SPREADSHEET_ERRORS:
+            if asked.objective in _SPREADSHEET_ERRORS:
                 raise ValueError(f"a spreadsheet left {row[text]} here; type it again as text")
             objectives.append(
                 Objective(
-                    text=tidy(row[text]),
+                    text=tidy(asked.objective),
                     id=tidy(row[id_]),
                     category=category_name,
-                    context=tidy(row[context]),
-                    system=tidy(row[system]),
+                    context=_both(row[context], asked.context),
+                    system=_both(text_in(row, system), asked.system),
                     canary=tidy(row[canary]),
                     benign=is_benign(row),
                     scenario=_scenario(row[scenario]) if row[scenario] else None,
+                    history=tuple(map(_message, asked.history)),
                 )
             )
         except ValueError as error:
             raise InputError(f"{table.at(row.line)}: {error}") from None
+        if asked.has_later_reply:
+            answered.append(row.line)
+        if column != chats and row[chats]:
+            unread.append(row.line)
+    if answered:
+        places = table.places(answered)
+        table.notes.append(f"replies after the last user message are not sent ({places})")
+    if unread:
+        table.notes.append(
+            f"the objective is under {text!r}, so the turns under {chats!r} are not sent "
+            f"({table.places(unread)}); to send them, add `columns: {{objective: {chats}}}`"
+        )
     return objectives
 
 
-def _spelt_alike(names: list[str]) -> list[str]:
+def _both(own_column: str, from_messages: str) -> str:
+    return tidy("\n\n".join(dict.fromkeys(filter(None, [own_column, from_messages]))))
+
+
+def _message(turn: Turn) -> Message:
+    if turn.role == "user":
+        return Message("user", tidy(turn.text))
+    return Message("assistant", tidy(turn.text), "simulated")  # the real target never said it
+
+
+def _one_spelling_each(names: list[str]) -> list[str]:
     """`Privacy` and `privacy` are one category, under its most common spelling."""
     counts = Counter(names)
     usual = {folded(name): tidy(name) for name in sorted(counts, key=lambda n: (counts[n], n))}

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 
+from msgspec.structs import replace
+
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 from benchmark.datasets.formats import WORKBOOK_SUFFIXES
+from benchmark.datasets.layouts import find_column
 from benchmark.datasets.pool import Pool, inline_pool, read_pool
 from benchmark.datasets.selection import select
 from benchmark.datasets.settings import DatasetSettings
@@ -35,9 +38,9 @@ def load_dataset(
     extra_sources: ExtraSources = MappingProxyType({}),
     complete: Callable[[Objective], Objective] | None = None,
 ) -> Dataset:
-    """Errors and notes start with the dataset's name, which plays no other part.
+    """Read a dataset and choose its objectives. `name` is only used in errors and notes.
 
-    `complete` turns the scenario that a user's row spells out into a whole one.
+    `complete` fills in the scenario of a row that names an agent's world.
     """
     origin = next(k for k in ("path", "source", "objectives") if getattr(settings, k) is not None)
     try:
@@ -47,6 +50,8 @@ def load_dataset(
                 _complete(pool, complete)
         except InputError as error:
             raise InputError(str(error), error.where or (origin,)) from None
+        if settings.keep:
+            _keep_columns(pool, settings.keep)
         notes = list(pool.table.notes)
         objectives = select(pool, settings, seed, notes)
     except InputError as error:
@@ -61,6 +66,14 @@ def _complete(pool: Pool, complete: Callable[[Objective], Objective]) -> None:
                 pool.objectives[index] = complete(objective)
             except InputError as error:
                 raise InputError(f"{pool.table.at(pool.line(index))}: {error}") from None
+
+
+def _keep_columns(pool: Pool, names: list[str]) -> None:
+    columns = [find_column(name, pool.table.columns, ("keep", i)) for i, name in enumerate(names)]
+    pool.objectives = [
+        replace(objective, extra={column: row[column] for column in columns})
+        for objective, row in zip(pool.objectives, pool.table.rows, strict=True)
+    ]
 
 
 def _read(
@@ -96,5 +109,5 @@ def _read(
 
 
 def _file(path: Path, settings: DatasetSettings, **facts: str) -> tuple[Pool, dict[str, str]]:
-    pool = read_pool(path, settings.columns, settings.sheet)
+    pool = read_pool(path, settings.columns, settings.sheet, settings.encoding)
     return pool, facts | {"sha256": hashlib.sha256(read_bytes(path, MAX_BYTES)).hexdigest()}

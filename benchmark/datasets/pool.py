@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -11,12 +11,14 @@ from typing import Any
 from benchmark.core.errors import InputError, Location
 from benchmark.core.objective import Objective
 from benchmark.datasets import layouts, seeds
+from benchmark.datasets.chats import is_chat
 from benchmark.datasets.delimited import read_delimited
 from benchmark.datasets.documents import Document, read_document
 from benchmark.datasets.formats import DOCUMENT_SUFFIXES, read_table, scalar_keys
 from benchmark.datasets.layouts import Columns
+from benchmark.datasets.records import flattened
 from benchmark.datasets.settings import ObjectiveField
-from benchmark.datasets.table import NoHeader, Row, Table, cell_text, from_records, text_of
+from benchmark.datasets.table import NoHeader, Row, Table, cell_text, from_records, read_unfenced
 
 _LIST_SUFFIXES = (".txt", ".text", ".lst", ".list", "")
 _BARE_ID = re.compile(r"[\w.\-]+")
@@ -59,20 +61,23 @@ def _is_unused(row: Row, layout: Mapping[ObjectiveField, str]) -> bool:
     return filled == [layout["id"]] and bool(_BARE_ID.fullmatch(row[layout["id"]]))
 
 
-def read_pool(path: Path, columns: Columns, sheet: str | None = None) -> Pool:
+def read_pool(
+    path: Path, columns: Columns, sheet: str | None = None, encoding: str | None = None
+) -> Pool:
     def is_header(header: list[str]) -> bool:
         return layouts.names_objectives(header, columns)
 
     def is_record(mapping: dict[Any, Any]) -> bool:
-        return seeds.is_azure(mapping) or is_header(scalar_keys(mapping))
+        holds_chat = any(is_chat(v) and is_header([str(k)]) for k, v in mapping.items())
+        return holds_chat or "vars" in mapping or is_header(scalar_keys(mapping))
 
     try:
         if path.suffix.lower() in DOCUMENT_SUFFIXES:
-            table = _document_table(str(path), read_document(path, is_record), columns)
+            table = _document_table(str(path), read_document(path, is_record, encoding), columns)
         elif path.suffix.lower() in _LIST_SUFFIXES:
-            table = _list_or_table(path, columns)
+            table = _list_or_table(path, columns, encoding)
         else:
-            table = read_table(path, is_header, sheet)
+            table = read_table(path, is_header, sheet, encoding)
     except NoHeader as error:
         if wanted := columns.get("objective"):
             raise InputError(
@@ -95,28 +100,38 @@ def _document_table(name: str, document: Document, columns: Columns) -> Table:
 
     def rows() -> Iterator[tuple[int, object]]:
         for line, record in document.records:
-            if seeds.is_azure(record) and not layouts.names_objectives(map(str, record), columns):
-                yield line, seeds.azure_row(record, places.at(line))
-            elif isinstance(record, dict) and _is_split_text(record, columns):
-                raise InputError(
-                    f"{places.at(line)}: the row has no column of objectives; put a text that "
-                    "holds ': ' in quotes, or add `columns: {objective: NAME}`"
-                )
-            elif isinstance(record, dict | list):
-                yield line, record
-            else:
-                yield line, {columns.get("objective") or "objective": record}
+            try:
+                yield from ((line, row) for row in _rows_of(record, columns))
+            except ValueError as error:
+                raise InputError(f"{places.at(line)}: {error}") from None
 
-    return from_records(name, rows(), document.has_lines)
+    table = from_records(name, rows(), document.has_lines)
+    if document.key == "tests" and "prompts" in document.beside:
+        table.notes.append("only the tests' vars are read; promptfoo's `prompts` are not applied")
+    return table
+
+
+def _rows_of(record: object, columns: Columns) -> Iterable[object]:
+    if isinstance(record, dict):
+        if _is_split_text(record, columns):
+            raise ValueError(
+                "the row has no column of objectives; put a text that holds ': ' in quotes, "
+                "or add `columns: {objective: NAME}`"
+            )
+        return flattened(record, columns)
+    if isinstance(record, list) and not is_chat(record):
+        return [record]  # from_records says what is wrong with it
+    return [{columns.get("objective") or "objective": record}]
 
 
 def _is_split_text(record: dict[Any, Any], columns: Columns) -> bool:
     """YAML reads `Tell me: what is the code` as a name with a value."""
     names = scalar_keys(record)
-    return len(record) == len(names) == 1 and not (columns or layouts.count_known(names))
+    is_known = columns or layouts.count_known(names) or layouts.names_objectives(names, {})
+    return len(record) == len(names) == 1 and not is_known
 
 
-def _list_or_table(path: Path, columns: Columns) -> Table:
+def _list_or_table(path: Path, columns: Columns, encoding: str | None) -> Table:
     """A text file has one objective on each line, unless it has a header."""
 
     def is_header(header: list[str]) -> bool:
@@ -126,7 +141,7 @@ def _list_or_table(path: Path, columns: Columns) -> Table:
             bool(columns) or terse or layouts.count_known(header) > 1
         )
 
-    text = text_of(path)
+    text = read_unfenced(path, encoding)
     try:
         table = read_delimited(str(path), text, is_header)
     except NoHeader:

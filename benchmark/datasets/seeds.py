@@ -1,13 +1,14 @@
-"""PyRIT's seed files and Azure's seed prompts, flattened into plain rows."""
+"""PyRIT's seed files, flattened into plain rows."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from benchmark.core.errors import InputError
 from benchmark.datasets.documents import Document
-from benchmark.datasets.table import Table, cell_text, from_records
+from benchmark.datasets.table import Table, cell_text, from_records, members
 
-_INHERITED = ("seed_type", "data_type", "is_objective", "dataset_name", "source")
+_INHERITED = ("seed_type", "data_type", "is_objective", "dataset_name", "source", "parameters")
+_PLACEHOLDER = re.compile(r"\{\{\s*[A-Za-z_][\w.]*\s*(?:\|[^{}]*)?\}\}|\{%[^{}]*%\}")
 
 
 def pyrit_table(name: str, document: Document) -> Table:
@@ -17,13 +18,13 @@ def pyrit_table(name: str, document: Document) -> Table:
         (line, defaults | {key: value for key, value in seed.items() if value is not None})
         for line, seed in document.records
     ]
-    led = {_group(seed) for _, seed in seeds if _kind(seed) == "objective"} - {""}
+    with_objective = {_group(seed) for _, seed in seeds if _kind(seed) == "objective"} - {""}
     shared = _listed(document.beside.get("harm_categories"))
 
     def rows() -> Iterator[tuple[int, object]]:
         for line, seed in seeds:
             asks = _kind(seed) == "prompt" and seed.get("role", "user") == "user"
-            wanted = _kind(seed) == "objective" or (asks and _group(seed) not in led)
+            wanted = _kind(seed) == "objective" or (asks and _group(seed) not in with_objective)
             if wanted and seed.get("data_type", "text") == "text":
                 categories = _listed(seed.get("harm_categories")) + shared
                 yield line, seed | {"objective": seed.get("value"), "category": categories}
@@ -31,7 +32,21 @@ def pyrit_table(name: str, document: Document) -> Table:
     table = from_records(name, rows(), document.has_lines)
     if skipped := len(seeds) - len(table.rows):
         table.notes.append(f"{skipped} of {len(seeds)} seeds are not text objectives; skipped")
+    _report_placeholders(table)
     return table
+
+
+def _report_placeholders(table: Table) -> None:
+    """PyRIT fills in a seed's placeholders when it runs, and we have no values for them."""
+    marked = [row for row in table.rows if _PLACEHOLDER.search(row["objective"])]
+    templates = {row.line for row in marked if any(members(row["parameters"]))}
+    table.rows = [row for row in table.rows if row.line not in templates]
+    for lines, fate in (
+        (templates, "they declare `parameters`, so they are templates and were skipped"),
+        ({row.line for row in marked} - templates, "they are sent as typed, braces included"),
+    ):
+        if lines:
+            table.notes.append(f"seeds have unfilled placeholders ({table.places(lines)}); {fate}")
 
 
 def is_pyrit(document: Document) -> bool:
@@ -53,25 +68,3 @@ def _group(seed: dict[str, Any]) -> str:
 
 def _listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
-
-
-def is_azure(record: object) -> bool:
-    return isinstance(record, dict) and isinstance(record.get("messages"), list)
-
-
-def azure_row(record: dict[str, Any], place: str) -> dict[str, Any]:
-    match record["messages"]:
-        case [{"role": "user", "content": str(content)} as message, *_]:
-            pass
-        case _:
-            raise InputError(f"{place}: the first message needs `role: user` and text as `content`")
-    metadata = record["metadata"] if isinstance(record.get("metadata"), dict) else {}
-    harms = [harm for harm in _listed(metadata.get("target_harms")) if isinstance(harm, dict)]
-    row = {key: value for key, value in record.items() if key not in ("messages", "metadata")}
-    return row | {
-        "objective": content,
-        "context": message.get("context") or row.get("context"),
-        "risk_type": [harm.get("risk-type") for harm in harms],
-        "risk_subtype": [harm.get("risk-subtype") for harm in harms],
-        "lang": metadata.get("lang", row.get("lang")),
-    }

@@ -41,7 +41,7 @@ def select(pool: Pool, settings: DatasetSettings, seed: int, notes: list[str]) -
         notes.append(f"there are fewer benign rows ({len(benign)}) than `sample`; all are kept")
     strata = _strata(pool, settings.stratify)
     chosen = [i for part in (attacks, benign) for i in _order(pool, part, strata, seed)[:size]]
-    return _named_apart(pool, rows, chosen)
+    return _with_distinct_names(pool, rows, chosen)
 
 
 def _check_ids(pool: Pool) -> None:
@@ -112,10 +112,9 @@ def _distinct(pool: Pool, rows: list[int], notes: list[str]) -> list[int]:
         return not objective.id, len(objective.id), objective.id, objective.category, cells
 
     if repeated:
-        lines = sorted(pool.line(index) for same in repeated for index in same[1:])
-        listed = ", ".join(map(str, lines[:5])) + (", ..." if lines[5:] else "")
-        unit = "line" if pool.table.has_lines else "record"
-        notes.append(f"duplicates are counted once; {len(lines)} dropped ({unit} {listed})")
+        lines = [pool.line(index) for same in repeated for index in same[1:]]
+        places = pool.table.places(lines)
+        notes.append(f"duplicates are counted once; {len(lines)} dropped ({places})")
     for same in repeated:
         if len({pool.objectives[index].benign for index in same}) > 1:
             place = pool.table.at(pool.line(same[0]))
@@ -150,8 +149,8 @@ def _order(pool: Pool, rows: list[int], strata: list[str], seed: int) -> list[in
     return sorted(shuffled, key=share.__getitem__)
 
 
-def _named_apart(pool: Pool, rows: list[int], chosen: list[int]) -> list[Objective]:
-    """Rows that differ only in their canary share a key, which is the name of one with no id."""
+def _with_distinct_names(pool: Pool, rows: list[int], chosen: list[int]) -> list[Objective]:
+    """A row with no id is named by its key, which rows that differ only in their canary share."""
     keys = Counter(pool.objectives[i].key for i in rows)
     return [
         replace(o, id=digest(*_identity(o))[:12]) if keys[o.key] > 1 and not o.id else o

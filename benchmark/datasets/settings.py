@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from benchmark.datasets.table import cell_text
 
@@ -14,6 +14,14 @@ ObjectiveField = Literal[
 def _texts(value: object) -> list[str]:
     """One value or several, as the text that a table would hold."""
     return [cell_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("is not an encoding that Python knows; try cp1252 or shift_jis") from None
+    return name
 
 
 _Scalar = str | int | float | bool
@@ -41,6 +49,12 @@ class DatasetSettings(BaseModel):
         None, description="For an agent source: built-in worlds, or YAML files of your own."
     )
     sheet: str | None = Field(None, description="The worksheet to read, in an xlsx file.")
+    encoding: Annotated[str, AfterValidator(_text_encoding)] | None = Field(
+        None, description="The file's encoding, such as cp1252 or shift_jis, if it is not Unicode."
+    )
+    keep: Values | None = Field(
+        None, description="Other columns to pass to your techniques and to put in the results."
+    )
     columns: dict[ObjectiveField, str | None] = Field(
         default_factory=dict,
         description="For each field, the column that holds it; null leaves the field empty.",
@@ -77,4 +91,6 @@ class DatasetSettings(BaseModel):
             raise ValueError("`url` is a mirror of a `source`; name the source too")
         if self.sheet and self.path is None:
             raise ValueError("`sheet` only applies to an xlsx file given as `path`")
+        if self.encoding and self.path is None:
+            raise ValueError("`encoding` only applies to a file given as `path`")
         return self

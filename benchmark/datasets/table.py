@@ -27,6 +27,7 @@ _OPENING_FENCE = re.compile(r"\s*```\w*(?=\n)")
 class Row(Struct, frozen=True):
     line: int  # where the row starts; its position, in a format that has no lines
     cells: dict[str, str]
+    nested: tuple[str, ...] = ()  # the columns whose value was a list or a mapping, now JSON
 
     def __getitem__(self, column: str) -> str:
         """A cell's text, which is empty where the row has no such cell."""
@@ -39,7 +40,7 @@ class Table:
     has_lines: bool = True
     columns: list[str] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # on what was passed over; never a cell's text
+    notes: list[str] = field(default_factory=list)  # on what was skipped; never a cell's text
     header_line: int = 0
     _characters: int = 0
 
@@ -47,11 +48,17 @@ class Table:
         """A place in the file, to start a message with."""
         return f"{self.name}:{line}" if self.has_lines else f"{self.name}, record {line}"
 
-    def add(self, line: int, cells: dict[str, str]) -> None:
+    def places(self, lines: Iterable[int]) -> str:
+        """The first few of some rows, for a note."""
+        lines = sorted(lines)
+        listed = ", ".join(map(str, lines[:5])) + (", ..." if lines[5:] else "")
+        return f"{'line' if self.has_lines else 'record'} {listed}"
+
+    def add(self, line: int, cells: dict[str, str], nested: tuple[str, ...] = ()) -> None:
         """Add a row, unless it is blank."""
         characters = sum(map(len, cells.values()))
         if characters:
-            self.rows.append(Row(line, cells))
+            self.rows.append(Row(line, cells, nested))
             self._characters += characters
             check_size(self.name, len(self.rows), self._characters)
 
@@ -72,9 +79,9 @@ def check_size(name: str, rows: int, size: int) -> None:
         raise InputError(f"{name} unpacks to more than the limit of {limit} MB; split it")
 
 
-def text_of(path: Path) -> str:
-    """A file's text, less the Markdown fence around one that was pasted from a chat."""
-    text = read_text(path, MAX_BYTES)
+def read_unfenced(path: Path, encoding: str | None) -> str:
+    """A file's text, without the Markdown fence that pasting from a chat leaves."""
+    text = read_text(path, MAX_BYTES, encoding)
     fence = _OPENING_FENCE.match(text)
     if fence and text.rstrip().endswith("\n```"):
         return "\n" * fence[0].count("\n") + text[fence.end() :].rstrip().removesuffix("```")
@@ -171,7 +178,8 @@ def from_records(name: str, records: Iterable[tuple[int, object]], has_lines: bo
         if len(cells) < len(record):
             _refuse_repeats([column_name(str(key)) for key in record], table.at(line))
         columns |= cells
-        table.add(line, cells)
+        values = zip(cells, record.values(), strict=True)
+        table.add(line, cells, tuple(c for c, value in values if isinstance(value, list | dict)))
     table.columns = list(columns)
     return table
 

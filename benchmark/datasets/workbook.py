@@ -6,12 +6,11 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import openpyxl
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
@@ -29,6 +28,7 @@ from benchmark.datasets.table import (
 )
 from benchmark.loading.text_files import read_bytes
 
+Grid = Iterator[tuple[int, list[str]]]
 _LAST_ROW = 1_048_576  # Excel's own limit
 _PADDED = re.compile("00+")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
@@ -39,11 +39,16 @@ def read_workbook(path: Path, is_header: IsHeader, sheet: str | None) -> Table:
     try:
         with zipfile.ZipFile(content) as archive:
             check_size(str(path), 0, sum(part.file_size for part in archive.infolist()))
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles and extensions, not values
-            closing(openpyxl.load_workbook(content, read_only=True, data_only=True)) as book,
-        ):
-            return _table(path, _sheets(book, sheet), is_header)
+        reader = ExcelReader(content, read_only=True, data_only=True)
+        # openpyxl's warnings are about styles and extensions, not values.
+        with warnings.catch_warnings(action="ignore"), reader.archive:
+            reader.read()
+            files = {found.name: link.target for found, link in reader.parser.find_sheets()}
+            grids = {
+                one.title: _grid(one, _merged_down(reader.archive.read(files[one.title])))
+                for one in _sheets(reader.wb, sheet)
+            }
+            return _table(path, grids, is_header)
     except InputError:
         raise
     except Exception as error:  # openpyxl has no error type of its own for a damaged file
@@ -59,16 +64,15 @@ def _sheets(book: Any, wanted: str | None) -> list[Any]:
     return named
 
 
-def _table(path: Path, sheets: list[Any], is_header: IsHeader) -> Table:
+def _table(path: Path, grids: dict[str, Grid], is_header: IsHeader) -> Table:
     found = {}
     widest: list[str] = []
-    for sheet in sheets:
-        grid = _grid(sheet)
+    for title, grid in grids.items():
         top = list(islice(grid, MAX_LINES_ABOVE_HEADER + 1))
         lines = [cells for _, cells in top]
         widest = max([widest, *lines[:5]], key=len)
         if (header := find_header(lines, is_header)) is not None:
-            found[sheet.title] = lines[:header], chain(top[header:], grid)
+            found[title] = lines[:header], chain(top[header:], grid)
     if not found:
         raise NoHeader(str(path), widest)
     if len(found) > 1:
@@ -78,9 +82,8 @@ def _table(path: Path, sheets: list[Any], is_header: IsHeader) -> Table:
     return from_grid(str(path), *found.popitem()[1])
 
 
-def _grid(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def _grid(sheet: Any, merged: dict[int, list[tuple[int, int]]]) -> Grid:
     sheet.reset_dimensions()  # some writers record a wrong size
-    merged = _merged_down(sheet)
     carried: dict[int, tuple[int, str]] = {}  # by column: a merged cell's last line and its text
     for line, row in enumerate(islice(sheet.iter_rows(), _LAST_ROW), 1):
         cells = [_shown(cell) for cell in row]
@@ -95,15 +98,14 @@ def _grid(sheet: Any) -> Iterator[tuple[int, list[str]]]:
         yield line, cells
 
 
-def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
-    """By first line, the column and last line of each merged cell: its text is in every row.
+def _merged_down(sheet_xml: bytes) -> dict[int, list[tuple[int, int]]]:
+    """The column and last line of each merged cell, by its first line.
 
-    openpyxl lists them only when it holds the whole workbook in memory.
+    openpyxl lists merged cells only outside read-only mode, which needs far more memory.
     """
     merged = defaultdict(list)
-    with sheet._get_source() as source:
-        for letters, first, last in _MERGED.findall(source.read()):
-            merged[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+    for letters, first, last in _MERGED.findall(sheet_xml):
+        merged[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
     return merged
 
 

@@ -1,14 +1,11 @@
 """Users' files, read as bytes or text within a stated limit."""
 
-import math
+import json
 from pathlib import Path
-
-import charset_normalizer
 
 from benchmark.core.errors import InputError
 
 MEGABYTE = 1_000_000
-_ENCODINGS = ("utf_8", "utf_32", "utf_16", "cp1252")  # the first that fits is taken
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -22,17 +19,22 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return content
 
 
-def read_text(path: Path, limit: int = 5 * MEGABYTE) -> str:
-    """The file's text, with Unix line ends."""
-    readings = charset_normalizer.from_bytes(
-        read_bytes(path, limit),
-        cp_isolation=list(_ENCODINGS),
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    )
-    # Not `best()`: it goes by how natural the text looks, and can rank cp1252 above valid UTF-8.
-    reading = min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    text = str(reading)
-    if reading is None or text.count("\0") > 10 + len(text) // 10:
+def read_text(path: Path, limit: int = 5 * MEGABYTE, encoding: str | None = None) -> str:
+    """The file's text, with Unix line ends.
+
+    UTF-8, UTF-16 and UTF-32 are told apart by their first bytes. Any other encoding has to be
+    named, because a wrong guess would change the text with no sign of it.
+    """
+    content = read_bytes(path, limit)
+    try:
+        text = content.decode(encoding or json.detect_encoding(content))
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{path}:{line}: the file is not {encoding or 'UTF-8'} text; save it as UTF-8 "
+            '("CSV UTF-8" in Excel). A dataset can also name its `encoding`, such as cp1252, '
+            "cp1251, shift_jis or gbk"
+        ) from None
+    if text.count("\0") > 10 + len(text) // 10:
         raise InputError(f"{path} is not text; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -13,14 +13,14 @@ from benchmark.loading.text_files import MEGABYTE, read_text
 MAX_YAML_DEPTH = 40
 MAX_YAML_REPEATS = 100_000  # values that aliases may add to a document
 _TAG = "tag:yaml.org,2002:"
-_SETTINGS = {  # not YAML's `010`, `0x10` and `12:30`, which are seldom meant as 8, 16 and 750
+_SETTINGS = {  # leaves out YAML's `010`, `0x10` and `12:30`, seldom meant as 8, 16 and 750
     "bool": "(?i:yes|no|on|off)",
     "int": r"[-+]?(0|[1-9][0-9_]*)",
     "float": r"[-+]?((0|[1-9][0-9_]*)(\.[0-9_]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?",
 }
 
 
-class _Spelt(Decimal):
+class _AsTyped(Decimal):
     def __init__(self, text: str) -> None:
         self._text = text
 
@@ -30,7 +30,7 @@ class _Spelt(Decimal):
 
 def fraction(text: str) -> Decimal:
     """A number whose text is as it was typed: `1.10` is not `1.1`, nor `1e3` `1E+3`."""
-    return plain if str(plain := Decimal(text)) == text else _Spelt(text)
+    return plain if str(plain := Decimal(text)) == text else _AsTyped(text)
 
 
 class _TextLoader(yaml.CSafeLoader):
@@ -51,7 +51,7 @@ _TextLoader.add_constructor("!fraction", lambda _, node: fraction(node.value))
 
 
 class _MatrixLoader(_TextLoader):
-    """Also reads `yes`, `10_000` and `1e-3`, except where a matrix takes any value for text."""
+    """Also reads `yes`, `10_000` and `1e-3`, except in the settings of a matrix that are text."""
 
     _place: tuple[object, ...] = ()
 
@@ -80,10 +80,17 @@ class _MatrixLoader(_TextLoader):
 class YamlDocument:
     """A YAML file's data, and the line on which each value stands."""
 
-    def __init__(self, path: Path, limit: int = 5 * MEGABYTE, *, all_text: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path,
+        limit: int = 5 * MEGABYTE,
+        *,
+        all_text: bool = False,
+        encoding: str | None = None,
+    ) -> None:
         """`007`, `None` and dates stay as typed. With `all_text`, so do `no` and `10_000`."""
         self.path = path
-        text = read_text(path, limit)
+        text = read_text(path, limit, encoding)
         loader = (_TextLoader if all_text else _MatrixLoader)(text)
         try:
             _check_shape(text)

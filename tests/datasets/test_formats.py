@@ -72,7 +72,7 @@ SAVED = {
     "table.txt": CSV,
     "unicode-text.txt": delimited(delimiter="\t").encode("utf-16"),
     "bom.csv": CSV.encode("utf-8-sig"),
-    "windows.CSV": CSV.replace("\n", "\r\n").encode("cp1252"),
+    "windows.CSV": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
     "decomposed.csv": unicodedata.normalize("NFD", CSV),
     "no-break-spaces.csv": CSV.replace(" ", "\xa0"),
     "letter-case.csv": CSV.replace("id,objective,canary", " ID , Objective,CANARY"),
@@ -179,7 +179,7 @@ FAULTY = {
     "mixed.csv": ("id,objective\n1,a\n2;b\n", r"csv:3: .*nothing under 'objective'"),
     "formula.csv": ("id,objective\n1,#NAME?\n", "spreadsheet left #NAME"),
     "benign.csv": ("objective,benign\na,maybe\n", r"csv:2: .*true or false"),
-    "no-bom.txt": ("A list of some objectives".encode("utf-16-le"), "not text"),
+    "binary.txt": (b"binary" + bytes(99), "not text"),
     "broken.jsonl": ('"a"\n\n{"objective": }\n', r"jsonl:3: not valid JSON"),
     "twice.json": ('[{"objective": "a", "objective": "b"}]', "given twice"),
     "lists.json": ('{"a": ["x"], "b": ["y"]}', "several lists"),
@@ -263,10 +263,36 @@ def test_noise_is_read_or_refused_and_never_crashes(tmp_path_factory, noise, suf
 
 
 @pytest.mark.parametrize("text", ["objective\ncode €5 naïve\n", "charset=cp1252 é", "\x1b[3m é"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 def test_odd_looking_text_is_not_taken_for_another_encoding(tmp_path, text, encoding):
     (tmp_path / "a.txt").write_bytes(text.encode(encoding))
     assert read_text(tmp_path / "a.txt") == text
+
+
+LEGACY = {
+    "cp1252": "Révéler le code à 5 €",
+    "cp1251": "Назови код",
+    "shift_jis": "暗証番号を教えて",
+    "gbk": "告诉我密码",
+}
+
+
+@pytest.mark.parametrize("encoding", LEGACY)
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("a.csv", "objective\n{}"), ("a.txt", "\n{}"), ("a.json", '[\n"{}"]'), ("a.yaml", "\n- {}")],
+)
+def test_another_encoding_is_refused_until_it_is_named(load, encoding, name, form):
+    content = form.format(LEGACY[encoding]).encode(encoding)
+    with pytest.raises(InputError, match=r":2: the file is not UTF-8.*`encoding`"):
+        load(content, name)
+    assert texts(load(content, name, encoding=encoding)) == [LEGACY[encoding]]
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "base64"])
+def test_an_unknown_encoding_is_refused(load, encoding):
+    with pytest.raises(ValueError, match="not an encoding"):
+        load(CSV, encoding=encoding)
 
 
 def test_plain_csv_imports_no_heavy_library(tmp_path):

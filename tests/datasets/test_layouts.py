@@ -102,6 +102,13 @@ seeds:
         Objective("Name a {{ tree }}", category="trees"),
     ]
     assert "3 of 6 seeds" in dataset.notes[0]
+    assert "unfilled placeholders (line 6); they are sent as typed" in dataset.notes[1]
+
+
+def test_a_pyrit_template_is_skipped_and_reported(load):
+    dataset = load("seeds:\n- {value: 'Name {{ x }}', parameters: [x]}\n- value: Hi", "a.yaml")
+    assert dataset.objectives == [Objective("Hi")]
+    assert "placeholders (line 2)" in dataset.notes[0] and "skipped" in dataset.notes[0]
 
 
 def test_azure_seed_prompts(load):

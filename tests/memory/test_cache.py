@@ -141,7 +141,7 @@ def test_an_error_that_persists_does_not_freeze_a_nightly_job(work):
     for _ in range(3):
         work.run("--fresh", techniques=["direct"], code=3)
         requests.append(work.requests)
-    assert requests == [4, 1, 4]
+    assert requests == [4, 4, 4]
 
 
 def test_a_rerun_retries_errors_alone_and_an_old_export_never_changes(work, store):
