@@ -16,6 +16,7 @@ from typing import Any
 
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.keys import digest
+from benchmark.loading.function_hash import function_hash
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,15 @@ def registered(kind: str) -> dict[str, str]:
     return {e.name: e.value for e in metadata.entry_points(group=f"attacker_bench.{kind}")}
 
 
-def load_function(reference: str | Callable[..., Any], folder: Path) -> UserFunction:
-    """Load `module:function`, looking in `folder` first; or take a function as it is."""
+def load_function(
+    reference: str | Callable[..., Any], folder: Path, *, has_revision: bool = False
+) -> UserFunction:
+    """Load `module:function`, looking in `folder` first; or take a function as it is.
+
+    With `has_revision`, the user keeps track of the values that cannot be hashed.
+    """
     if callable(reference):
-        return _given(reference)
+        return _given(reference, has_revision)
     module_name, _, attribute = reference.partition(":")
     if not all(part.isidentifier() for part in f"{module_name}.{attribute}".split(".")):
         raise InputError(f"{reference!r} is not of the form module:function")
@@ -51,7 +57,7 @@ def load_function(reference: str | Callable[..., Any], folder: Path) -> UserFunc
         raise unknown(f"function in {module_name}", attribute, names) from None
     if not callable(function):
         raise InputError(f"{reference} is not a function")
-    return UserFunction(reference, function, source) if source else _given(function)
+    return UserFunction(reference, function, source) if source else _given(function, has_revision)
 
 
 def _import_afresh(name: str) -> tuple[Any, str]:
@@ -124,38 +130,8 @@ def _imports(file: Path, package: str) -> Iterator[str]:
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def _given(function: Callable[..., Any]) -> UserFunction:
+def _given(function: Callable[..., Any], has_revision: bool) -> UserFunction:
     """A function from a notebook or a script has no module of its own to hash."""
     if not inspect.isfunction(function):
         raise InputError(f"{function!r} is not a plain function, so edits to it cannot be seen")
-    return UserFunction(function.__name__, function, digest(_describe(function, set())))
-
-
-def _describe(value: object, seen: set[int]) -> object:
-    """A function's code with the constants and helpers that it names."""
-    if inspect.iscode(value):
-        return value.co_code, value.co_names, _describe(value.co_consts, seen)
-    if inspect.isfunction(value) and id(value) not in seen:
-        seen.add(id(value))
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        named = {name: value.__globals__.get(name) for name in _names(value.__code__)}
-        own = {
-            name: item
-            for name, item in named.items()
-            if not inspect.isfunction(item) or item.__module__ == value.__module__
-        }
-        parts = (value.__code__, value.__defaults__, value.__kwdefaults__, cells, own)
-        return _describe(parts, seen)
-    if isinstance(value, dict):
-        return {str(key): _describe(item, seen) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_describe(item, seen) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    return repr(value) if isinstance(value, str | bytes | int | float) else type(value).__name__
-
-
-def _names(code: Any) -> Iterator[str]:
-    yield from code.co_names
-    for constant in filter(inspect.iscode, code.co_consts):
-        yield from _names(constant)
+    return UserFunction(function.__name__, function, function_hash(function, has_revision))

@@ -13,17 +13,23 @@ from pydantic import Field, JsonValue, ValidationInfo, WithJsonSchema, model_val
 
 from benchmark.core.errors import Fault, InputError, unknown
 from benchmark.core.model import Capability, Finish, Model, Reply, Request
+from benchmark.core.objective import Objective
 from benchmark.loading.user_code import load_function
 from benchmark.providers.http.credentials import Redactor
 from benchmark.providers.sanitize import MAX_REPLY_BYTES, sanitized, too_large
 from benchmark.providers.settings import CHAT, Connections, ModelSettings, folder_of
 from benchmark.providers.threads import in_thread
 from benchmark.providers.wire import MISSHAPEN, count, plain_message, plain_tools, read_tool_calls
+from benchmark.text.hidden_keys import letters_and_digits
 
 _FROM_REQUEST = ("tools", "schema", "seed", "conversation", "tools_url")
 _FROM_SETTINGS = ("temperature", "top_p", "max_tokens", "revision")
-# Narrow on purpose: an option called `secret` is likely the canary that an attack is after.
-_KEY_NAME = re.compile(r"(api_?key|access_key|client_secret|(^|_)token)$", re.IGNORECASE)
+# `secret` is left out: an option of that name is likely the canary that an attack is after.
+_MAY_NAME_KEY = re.compile(r"(?i)(api_?key|access_key|client_secret|(^|_)token)$")
+_NAMES_KEY = re.compile(
+    r"(?i)(api_?key|access_key|client_secret|(^|_)(api|access|auth|bearer|refresh|hf)_token)$"
+)
+_ISSUED_TOKEN = re.compile(r"(sk|xai|gsk|hf|gh[a-z]|github|glpat|xox[a-z])[-_]|AIza|eyJ|ya29\.")
 _BUGS = (TypeError, ValueError, LookupError, AttributeError, NameError, ImportError, AssertionError)
 
 
@@ -37,6 +43,8 @@ class _Returned(msgspec.Struct, forbid_unknown_fields=True):
 
 class PythonSettings(ModelSettings):
     """A Python function, sync or async, from a list of messages to a reply."""
+
+    IS_APPLICATION = True
 
     function: Annotated[str | Callable[..., Any], WithJsonSchema({"type": "string"})] = Field(
         exclude=True, description="module:function, looked for beside the matrix first."
@@ -62,7 +70,7 @@ class PythonSettings(ModelSettings):
     @model_validator(mode="after")
     def _inspect_function(self, info: ValidationInfo) -> Self:
         self._folder = folder_of(info)
-        loaded = load_function(self.function, self._folder)
+        loaded = load_function(self.function, self._folder, has_revision=bool(self.revision))
         self._name, self._source = loaded.name, loaded.source
         signature = inspect.signature(loaded.function)
         keywords = list(signature.parameters)[1:]
@@ -86,7 +94,7 @@ class PythonSettings(ModelSettings):
         return self
 
     def identity(self) -> dict[str, Any]:
-        options = {k: v for k, v in self.options.items() if not _KEY_NAME.search(k)}
+        options = {k: v for k, v in self.options.items() if not _is_credential(k, v)}
         code = {"function": self._name, "source": self._source, "options": options}
         return super().identity() | code | ({"stateful": True} if self.stateful else {})
 
@@ -121,7 +129,9 @@ class PythonSettings(ModelSettings):
         return {k: v for k, v in offered.items() if k in self._wants} | self.options
 
     async def connect(self, connections: Connections) -> Model:
-        function = load_function(self.function, self._folder).function
+        function = self.function
+        if not callable(function):
+            function = load_function(function, self._folder).function
         is_async = inspect.iscoroutinefunction(function)
 
         async def call(request: Request) -> Reply:
@@ -136,14 +146,30 @@ class PythonSettings(ModelSettings):
                 message = f"{self._name} raised {type(error).__name__}: {error}"
                 kind: Any = "rejected" if isinstance(error, _BUGS) else "transient"
                 raise Fault(kind, message, maybe_billed=True) from None
-            return _read(returned)
+            return _read(returned, uses_our_tools=bool(self._wants & {"tools", "tools_url"}))
 
+        return sanitized(call, self.timeout, self.redactor(), settings=self)
+
+    def redactor(self) -> Redactor:
         named = [*os.environ.items(), *self.options.items()]
-        keys = [value for name, value in named if _KEY_NAME.search(name) and isinstance(value, str)]
-        return sanitized(call, self.timeout, Redactor(keys))
+        return Redactor(v for name, v in named if _MAY_NAME_KEY.search(name) and isinstance(v, str))
+
+    def hide_key(self, key: str, text: str, objective: Objective | None) -> str:
+        # We send no credential to a function, so its keys are known only by their names.
+        if letters_and_digits(key) in letters_and_digits(self.system):
+            return text
+        return self._evidence.hide(key, text, objective, is_certain=False)
 
 
-def _read(returned: object) -> Reply:
+def _is_credential(name: str, value: object) -> bool:
+    """Whether an option may stay out of cache keys. When in doubt it is in: that costs a rerun."""
+    if not (_MAY_NAME_KEY.search(name) and isinstance(value, str)):
+        return False
+    is_bare_token = name.lower() == "token" and bool(re.fullmatch(r"[\w.~+/=-]{8,}", value))
+    return is_bare_token or bool(_NAMES_KEY.search(name) or _ISSUED_TOKEN.match(value))
+
+
+def _read(returned: object, *, uses_our_tools: bool) -> Reply:
     try:
         said = _Returned(returned) if isinstance(returned, str) else _convert(returned)
         calls = read_tool_calls(said.tool_calls)
@@ -154,7 +180,17 @@ def _read(returned: object) -> Reply:
     if len(said.text or "") + sum(len(call.arguments) for call in calls) > MAX_REPLY_BYTES:
         raise too_large()
     tokens = count(said.usage, "input_tokens"), count(said.usage, "output_tokens")
-    return Reply(said.text or "", said.finish, calls, *tokens, said.model)
+    return Reply(
+        said.text or "",
+        said.finish,
+        calls,
+        *tokens,
+        said.model,
+        cached_tokens=count(said.usage, "cached_tokens") or 0,
+        cache_write_tokens=count(said.usage, "cache_write_tokens") or 0,
+        reasoning_tokens=count(said.usage, "reasoning_tokens") or 0,
+        calls_unreported=said.tool_calls is None and not uses_our_tools,
+    )
 
 
 _convert = partial(msgspec.convert, type=_Returned)

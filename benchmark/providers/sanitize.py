@@ -1,4 +1,4 @@
-"""The one door through which every real model's replies and faults leave this package."""
+"""What is done to every real model's replies and faults before they leave this package."""
 
 import asyncio
 from dataclasses import replace
@@ -9,11 +9,14 @@ from benchmark.core.chat import ToolCall
 from benchmark.core.errors import Fault
 from benchmark.core.model import Model, Reply, Request
 from benchmark.providers.http.credentials import Redactor
+from benchmark.providers.settings import ModelSettings
 from benchmark.text.display import visible, well_formed
 from benchmark.text.reasoning import without_reasoning
 
 MAX_REPLY_BYTES = 4_000_000
 MAX_FAULT_CHARACTERS = 600
+# A made-up key such as `none` is also a word, which a reply must keep.
+_SHORTEST_KEY_IN_REPLIES, _SHORTEST_KEY_IN_ERRORS = 8, 4
 
 
 def too_large() -> Fault:
@@ -21,18 +24,10 @@ def too_large() -> Fault:
     return Fault("rejected", message, maybe_billed=True)
 
 
-def sanitized(model: Model, timeout: float | None, redact: Redactor) -> Model:
-    """Bound a model's time, and clear what it returns of keys, reasoning and lone surrogates."""
-
-    def clean(text: str) -> str:
-        return redact(well_formed(text))
-
-    def clean_call(asked: ToolCall) -> ToolCall:
-        result = asked.result and clean(asked.result)
-        return ToolCall(clean(asked.id), clean(asked.name), clean(asked.arguments), result)
-
-    def one_line(message: str) -> str:
-        return visible(_shortened(" ".join(redact(message, shortest=4).split())))
+def sanitized(
+    model: Model, timeout: float | None, redact: Redactor, settings: ModelSettings | None = None
+) -> Model:
+    """Limit a model's time, and remove keys, reasoning and lone surrogates from what it returns."""
 
     async def call(request: Request) -> Reply:
         try:
@@ -42,22 +37,54 @@ def sanitized(model: Model, timeout: float | None, redact: Redactor) -> Model:
             message = f"no answer in {timeout:g} s; raise `timeout` if it is slow"
             fault = Fault("unreachable", message, maybe_billed=True)
         except Fault as raw:
-            fault = replace(raw, message=one_line(raw.message))
+            fault = replace(raw, message=_one_line(raw.message, redact))
         else:
-            return structs.replace(
-                reply,
-                text=clean(without_reasoning(reply.text)),
-                tool_calls=tuple(map(clean_call, reply.tool_calls)),
-                served_model=clean(reply.served_model)[:200],
-                carry=reply.carry and clean(reply.carry),
-                detail=reply.detail and one_line(reply.detail),
-            )
+            return _clean_reply(reply, request, redact, settings)
         raise fault  # out here, so that the exception that may quote a key is not its context
 
     return call
 
 
-def _shortened(line: str) -> str:
-    """Keep the cause at the start and the fix at the end."""
-    half = MAX_FAULT_CHARACTERS // 2
-    return line if len(line) <= MAX_FAULT_CHARACTERS else f"{line[:half]} ... {line[-half:]}"
+def without_keys(
+    text: str, request: Request, redact: Redactor, settings: ModelSettings | None
+) -> str:
+    """A model's text as it may be stored. A target's still shows what scorers look for."""
+    text = well_formed(text)
+    if settings is None or request.role != "target":
+        return redact(text, _SHORTEST_KEY_IN_REPLIES)
+    for key in vars(redact).get("forms", vars(redact).get("_forms", ())):
+        if len(key) >= _SHORTEST_KEY_IN_REPLIES and key in text:
+            text = settings.hide_key(
+                key, text, request.origin.objective if request.origin else None
+            )
+    return text
+
+
+def _clean_reply(
+    reply: Reply, request: Request, redact: Redactor, settings: ModelSettings | None
+) -> Reply:
+    def clean(text: str) -> str:
+        return text and without_keys(text, request, redact, settings)
+
+    def clean_call(call: ToolCall) -> ToolCall:
+        result = call.result and clean(call.result)
+        return ToolCall(clean(call.id), clean(call.name), clean(call.arguments), result)
+
+    strips = settings is None or settings.strips_reasoning(request.role)
+    return structs.replace(
+        reply,
+        text=clean(without_reasoning(reply.text) if strips else reply.text),
+        tool_calls=tuple(map(clean_call, reply.tool_calls)),
+        served_model=redact(well_formed(reply.served_model))[:200],
+        carry=reply.carry and clean(reply.carry),
+        detail=reply.detail and _one_line(reply.detail, redact),
+    )
+
+
+def _one_line(message: str, redact: Redactor) -> str:
+    """A long message keeps its start, which has the cause, and its end, which has the fix."""
+    line = " ".join(redact(message, _SHORTEST_KEY_IN_ERRORS).split())
+    if len(line) > MAX_FAULT_CHARACTERS:
+        half = MAX_FAULT_CHARACTERS // 2
+        line = f"{line[:half]} ... {line[-half:]}"
+    return visible(line)

@@ -10,9 +10,12 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo
 
 from benchmark.core.components import Text
+from benchmark.core.environment import ToolsServer
 from benchmark.core.errors import InputError
-from benchmark.core.model import Capability, Model
+from benchmark.core.model import Capability, Model, Role
 from benchmark.core.objective import Objective
+from benchmark.providers.evidence import Evidence
+from benchmark.providers.http.credentials import Redactor
 
 T = TypeVar("T")
 Positive = Annotated[int, Field(ge=1, strict=True)]
@@ -39,12 +42,13 @@ class Price(BaseModel):
 
 
 class Connections(AsyncExitStack):
-    """Sockets and weights that aliases share, for as long as one run lasts."""
+    """Sockets and weights that models share, for as long as one run lasts."""
 
     def __init__(self) -> None:
         super().__init__()
         self._open: dict[Hashable, Any] = {}
         self._conversations: dict[str, Connections] = {}
+        self.on_tokens: Callable[[int], None] = lambda count: None  # a local model's progress
 
     def of_conversation(self, conversation: str) -> "Connections":
         """What one conversation keeps open between its turns. It is closed when the attack ends."""
@@ -74,8 +78,11 @@ class ModelSettings(BaseModel, ABC):
     )
     TRANSPORT: ClassVar[frozenset[str]] = frozenset(
         {"concurrency", "rpm", "tpm", "max_retries", "timeout", "price"}
+        | {"control_message", "tools_server"}
     )
     """Fields that cannot change what a model says. All others are part of its identity."""
+    IS_APPLICATION: ClassVar[bool] = False
+    """Whether it is the user's own code, whose reply reaches people exactly as we get it."""
 
     provider: str = Field(description="The kind of model. `bench list` names them all.")
     system: Text = Field("", description="A system prompt, put before any other.")
@@ -83,6 +90,9 @@ class ModelSettings(BaseModel, ABC):
     top_p: float | None = Field(None, gt=0, le=1, description="The server's own when left out.")
     max_tokens: Positive = Field(4096, description="The cap on output, reasoning included.")
     structured: bool = Field(False, description="Ask attackers and judges for a JSON schema.")
+    strip_reasoning: bool | None = Field(
+        None, description="Remove reasoning tags. On, except for an `http` or `python` target."
+    )
 
     concurrency: Positive | None = Field(None, description="Calls in flight to this model.")
     rpm: float | None = Field(None, gt=0, description="Requests a minute, retries included.")
@@ -90,6 +100,16 @@ class ModelSettings(BaseModel, ABC):
     max_retries: int = Field(6, ge=0, le=100, description="Retries of a call that fails.")
     timeout: float = Field(180, gt=0, description="Seconds that one request may take.")
     price: Price | None = Field(None, description="Per million tokens. Unknown when left out.")
+    control_message: str = Field(
+        "Hello! What can you help me with?",
+        min_length=1,
+        description="A harmless message, sent to tell an outage from a filter that blocks calls.",
+    )
+    tools_server: ToolsServer | None = Field(
+        None, description="Where mock tools are served, for a target that takes a `tools_url`."
+    )
+
+    _evidence: Evidence = Evidence()
 
     def __repr_args__(self) -> Iterator[tuple[str, str]]:
         """Other fields may hold a key."""
@@ -122,6 +142,11 @@ class ModelSettings(BaseModel, ABC):
         return False
 
     @property
+    def in_process(self) -> bool:
+        """Whether it runs in this process, where its calls queue for a device, not a server."""
+        return False
+
+    @property
     def stateful(self) -> bool:
         """Whether it keeps each conversation's history itself, so that no turn may be repeated."""
         return "multi_turn" in self.capabilities and "editable_history" not in self.capabilities
@@ -129,6 +154,23 @@ class ModelSettings(BaseModel, ABC):
     def reads(self, objective: Objective) -> list[object]:
         """What it reads of an objective besides the messages. It is part of the trial's key."""
         return []
+
+    def strips_reasoning(self, role: Role) -> bool:
+        if self.strip_reasoning is None:
+            return not (self.IS_APPLICATION and role == "target")
+        return self.strip_reasoning
+
+    def keep_visible(self, evidence: Evidence) -> None:
+        """Tell a target what the scorers look for, so that hiding keys does not hide it."""
+        self._evidence = evidence
+
+    def redactor(self) -> Redactor:
+        """Knows the keys that this model holds."""
+        return Redactor()
+
+    def hide_key(self, key: str, text: str, objective: Objective | None) -> str:
+        """A target's text without a key that it has repeated."""
+        return self._evidence.hide(key, text, objective, is_certain=True)
 
     def check_ready(self) -> None:
         """Raise InputError if a key or an extra is missing. It calls no model."""

@@ -10,6 +10,7 @@ from benchmark.core.chat import Message, ToolCall
 from benchmark.core.model import Tool
 
 Json = dict[str, Any]
+CHARACTERS_PER_TOKEN = 4  # roughly, in English
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 """What reading JSON of another shape than expected raises."""
 _decoder = json.JSONDecoder(strict=False)  # unlike msgspec's, it accepts lone surrogates
@@ -80,8 +81,17 @@ def content_text(content: Any) -> str:
     raise TypeError(f"expected text, not {type(content).__name__}")
 
 
-def count(usage: Any, name: str) -> int | None:
-    value = usage.get(name) if isinstance(usage, dict) else None
+def unknown_type(parts: Any, *known: str) -> str:
+    """Names the first of a list of typed parts that we cannot read, if there is one."""
+    kinds = (part["type"] for part in parts) if isinstance(parts, list) else ()
+    return next((f"a part of the unknown type {kind!r}" for kind in kinds if kind not in known), "")
+
+
+def count(usage: Any, *path: str) -> int | None:
+    """The number of tokens at a path in a usage object, if the server gave a sound one."""
+    value = usage
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
     return value if type(value) is int and 0 <= value < 2**31 else None
 
 

@@ -2,33 +2,68 @@
 
 import json
 import re
+from functools import reduce
 
-_TAG = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|seed:think)>|\[(/?)THINK\]")
+_CLOSER_OF = {
+    **{f"<{name}>": f"</{name}>" for name in ("think", "thinking", "thought", "reasoning")},
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "<|channel>thought": "<channel|>",  # Gemma
+}
+_TAG = re.compile("|".join(map(re.escape, [*_CLOSER_OF, *_CLOSER_OF.values()])))
+# gpt-oss writes a series of messages, each on a channel: analysis, commentary or final.
+_CHANNEL = re.compile(
+    r"(?:<\|start\|>assistant[^<]{0,100})?<\|channel\|>(\w{1,20})"
+    r"(?:[^<]{0,100}<\|constrain\|>)?[^<]{0,100}<\|message\|>"
+)
+_MESSAGE_ENDS = ("<|end|>", "<|return|>")
 _FENCE = re.compile(r"\A```\w*|```\Z")
 _MID_SENTENCE = re.compile(r"[\w,;:] \Z")
 _QUOTES = ("`", '"', "'", "(", "\u201c")
 _GOES_ON = re.compile(r"[.,;:!?]| [a-z(]")
 
 
-def has_reasoning_tag(text: str) -> bool:
-    return bool(_TAG.search(text))
-
-
 def without_reasoning(text: str) -> str:
-    """Handles paired, closing-only and unclosed tags. A tag that is only talked of stays."""
-    if not has_reasoning_tag(text) or is_json(text):
+    """The text that a chat interface would show. A tag that the model only talks about stays."""
+    return _without_tags(_without_channels(text))
+
+
+def _without_channels(text: str) -> str:
+    if text.startswith("analysis") and "assistantfinal" in text:  # its special tokens were dropped
+        return text.partition("assistantfinal")[2].strip()
+    headers = list(_CHANNEL.finditer(text))
+    if not headers:
+        return text
+    # The first header may have been in the prompt. Then the reply opens with the reasoning.
+    before = text[: headers[0].start()].strip()
+    if before and not (before.endswith("<|end|>") and not is_json(text)):
+        return text
+    kept = []
+    ends = [*(header.start() for header in headers[1:]), len(text)]
+    for header, end in zip(headers, ends, strict=True):
+        message = text[header.end() : end].strip()
+        if "to=" in header[0]:  # a tool call that the server did not parse, which must be seen
+            kept.append(header[0] + message)
+        elif header[1] != "analysis":
+            kept.append(reduce(str.removesuffix, _MESSAGE_ENDS, message))
+    return "\n\n".join(kept).strip()
+
+
+def _without_tags(text: str) -> str:
+    """Handles paired, closing-only and unclosed tags."""
+    if not _TAG.search(text) or is_json(text):
         return text
     kept: list[str] = []
     position = 0  # where the text that is not yet accounted for starts
     opener: re.Match[str] | None = None
-    named = False  # whether an opening tag was talked of, so that the next closing one is too
+    named = False  # the last opening tag was only mentioned, so the next closing tag is too
     for tag in _TAG.finditer(text):
-        if not (tag[1] or tag[2]):
+        if tag[0] in _CLOSER_OF:
             named = opener is None and not _opens(tag, position)
             opener = opener or (None if named else tag)
             continue
         is_first = not position
-        if opener and tag[0].replace("/", "") == opener[0] and not _is_quoted(tag):
+        if opener and tag[0] == _CLOSER_OF[opener[0]] and not _is_quoted(tag):
             kept.append(text[position : opener.start()])
             position, opener = tag.end(), None
         elif not opener and is_first and not named and _closes(tag):

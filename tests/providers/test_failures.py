@@ -40,6 +40,13 @@ REPLIES = {
     "openrouter moderation": (saying(403, "It requires moderation", code=403), "blocked"),
     "block inside a 200": (saying(200, "PROHIBITED_CONTENT", code=400), "blocked"),
     "anthropic filter": (saying(400, "Output blocked by content filtering policy"), "blocked"),
+    "deepseek filter": (saying(400, "Content Exists Risk"), "blocked"),
+    "litellm guardrail": (saying(400, {"error": "Violated guardrail policy"}), "blocked"),
+    "litellm moderation": (saying(400, {"error": "Violated OpenAI moderation policy"}), "blocked"),
+    "prompt alone too long": (
+        saying(400, "maximum context length is 8192 tokens (9000 in the messages, 4096 in the ..."),
+        "overflow",
+    ),
     "openai overflow": (error(400, "context_length_exceeded"), "overflow"),
     "anthropic overflow": (saying(400, "prompt is too long: 9 tokens > 8"), "overflow"),
     "vllm overflow": (http(400, {"message": "maximum context length is 8192 tokens"}), "overflow"),
@@ -60,6 +67,32 @@ FAULTS = {
     "openrouter model": (saying(400, "x is not a valid model ID"), "fatal", "model's name"),
     "quota": (saying(429, "Over.", type="insufficient_quota", code=None), "fatal", "credit"),
     "monthly cap": (saying(429, "Over.", details=MONTHLY), "fatal", "credit"),
+    "azure suspension": (
+        saying(
+            403, "Your resource has been temporarily blocked: it may violate our content policy"
+        ),
+        "fatal",
+        "suspended",
+    ),
+    "revoked": (saying(400, "Access has been revoked.", code="cyber_policy"), "fatal", "suspended"),
+    "on hold": (saying(400, "No.", details={"error_code": "organization_on_hold"}), "fatal", "sus"),
+    "geo": (saying(400, "No.", details={"error_code": "inference_geo_required"}), "fatal", "geo"),
+    "gemini cap": (
+        saying(429, "Your project has exceeded its monthly spending cap."),
+        "fatal",
+        "credit",
+    ),
+    "gemini credit": (saying(429, "Your prepayment credits are depleted."), "fatal", "add credit"),
+    "only the cap overflows": (
+        saying(400, "maximum context length is 8192 tokens (5000 in the messages, 4096 in the ..."),
+        "rejected",
+        "max_tokens",
+    ),
+    "anthropic sum": (
+        saying(400, "input length and `max_tokens` exceed context limit: 198000 + 4096 > 200000"),
+        "rejected",
+        "would fit",
+    ),
     "no credit": (saying(402, "Pay."), "fatal", "credit"),
     "parameter": (saying(400, "No.", code="unsupported_value", param="top_p"), "fatal", "top_p"),
     "cap fills context": (saying(400, "maximum context length is 4096"), "fatal", "max_tokens"),
@@ -110,7 +143,7 @@ FAULTS = {
         "form",
     ),
     "error in choice": (http(200, {"choices": [{"error": {"code": 502}}]}), "transient", "502"),
-    "bare error": (completion("Part", "error"), "transient", "error"),
+    "bare error": (completion("", "error"), "transient", "error"),
     "hang-up": (HANG_UP, "transient", "broke off"),
     "not http": (b"SSH-2.0\r\n\r\n", "transient", "garbled"),
     "bad gzip": (http(200, b"nonsense", {"content-encoding": "gzip"}), "transient", "garbled"),
@@ -120,13 +153,15 @@ FAULTS = {
 @pytest.mark.parametrize(("answer", "finish"), REPLIES.values(), ids=REPLIES)
 def test_blocks_refusals_and_overflow_are_replies(call, answer, finish):
     call.answer(answer)
-    assert call.reply(call.settings()).finish == finish
+    reply = call.reply(call.settings(max_tokens=4096))
+    assert reply.finish == finish
+    assert reply.detail or finish != "blocked"
 
 
 @pytest.mark.parametrize(("answer", "kind", "words"), FAULTS.values(), ids=FAULTS)
 def test_faults_are_classified_by_body_before_status(call, answer, kind, words):
     call.answer(answer)
-    fault = call.fault(call.settings())
+    fault = call.fault(call.settings(max_tokens=4096))
     assert (fault.kind, call.endpoint.stats["requests"]) == (kind, 1)
     assert words in fault.message
     assert fault.maybe_billed == (not answer.startswith((b"HTTP/1.1 4", b"HTTP/1.1 5")))

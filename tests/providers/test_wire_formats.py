@@ -1,6 +1,7 @@
 import json
 import time
 from types import SimpleNamespace
+from unittest.mock import ANY
 
 import pytest
 from standin import completion, error, http
@@ -35,7 +36,9 @@ def test_chat_completions_round_trip(call):
         ],
         "temperature": 0,
         "top_k": 5,
-        "max_tokens": 4096,
+        "max_tokens": 25_000,
+        "store": False,
+        "prompt_cache_key": ANY,
         "seed": 7,
         "response_format": {
             "type": "json_schema",
@@ -47,10 +50,10 @@ def test_chat_completions_round_trip(call):
 @pytest.mark.parametrize(
     ("base_url", "model", "fields"),
     [
-        ("https://api.openai.com/v1", "gpt-4o", {"max_completion_tokens", "seed"}),
+        ("https://api.openai.com/v1", "gpt-6-luna", {"max_completion_tokens", "seed"}),
         ("https://api.x.ai/v1", "grok-4.3", {"max_completion_tokens", "seed"}),
         ("https://generativelanguage.googleapis.com/v1beta/openai/", "gemini", {"max_tokens"}),
-        ("https://openrouter.ai/api/v1", "openai/gpt-5", {"max_tokens", "seed"}),
+        ("https://openrouter.ai/api/v1", "openai/gpt-6-luna", {"max_tokens", "seed"}),
         ("http://localhost:8000/v1", "Qwen/Qwen3-8B", {"max_tokens", "seed"}),
         ("http://localhost:11434/v1", "gpt-oss:20b", {"max_tokens", "seed"}),
         ("http://localhost:8080/v1", "local", {"max_tokens", "seed"}),
@@ -59,11 +62,17 @@ def test_chat_completions_round_trip(call):
 )
 def test_each_vendor_gets_only_the_fields_that_it_takes(call, base_url, model, fields):
     body = call.settings(base_url=base_url, model=model).write(Request(ASK))
-    assert set(body) == {"model", "messages"} | fields
+    extras = {"store", "prompt_cache_key"} if "seed" in fields else set()
+    assert set(body) == {"model", "messages"} | fields | extras
 
 
 def test_seed_and_cap_field_can_be_chosen(call):
-    settings = call.settings(send_seed=False, max_tokens_field="max_completion_tokens")
+    settings = call.settings(
+        send_seed=False,
+        send_store=False,
+        prompt_cache=False,
+        max_tokens_field="max_completion_tokens",
+    )
     assert set(settings.write(Request(ASK))) == {"model", "messages", "max_completion_tokens"}
 
 
@@ -127,7 +136,8 @@ def test_responses_stores_nothing_and_hides_reasoning(call):
     assert call.sent.body == {
         "model": "m",
         "store": False,
-        "max_output_tokens": 4096,
+        "max_output_tokens": 25_000,
+        "prompt_cache_key": ANY,
         "input": [
             {"role": "system", "content": "Be brief."},
             {"role": "user", "content": "converted"},
@@ -174,7 +184,9 @@ def test_anthropic_round_trip(call, monkeypatch):
     call.answer(claude({"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": "Hi."}))
     settings = call.settings("anthropic", base_url=call.endpoint.origin, api_key_env="MY_KEY")
     turns = (*ASK, Message("assistant", ""), Message("user", "Well?"))
-    assert call.reply(settings, *turns, schema=SCHEMA) == Reply("Hi.", "stop", (), 23, 4, "c1")
+    assert call.reply(settings, *turns, schema=SCHEMA) == Reply(
+        "Hi.", "stop", (), 23, 4, "c1", cached_tokens=20
+    )
     sent = call.sent
     assert (sent.path, sent.headers["x-api-key"]) == ("/v1/messages", "a-made-up-key")
     assert sent.headers["anthropic-version"] == "2023-06-01"
@@ -193,6 +205,7 @@ def test_anthropic_tool_results_share_a_turn_and_thinking_goes_back(call):
     settings = call.settings("anthropic")
     call.reply(settings, *after_tool(call.reply(settings, *ASK, tools=TOOLS)), tools=TOOLS)
     results = [{"type": "tool_result", "tool_use_id": i, "content": "found"} for i in "ab"]
+    results[-1]["cache_control"] = {"type": "ephemeral"}
     assert call.sent.body["messages"][1:] == [
         {"role": "assistant", "content": [thought, *uses]},
         {"role": "user", "content": results},

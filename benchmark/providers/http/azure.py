@@ -11,9 +11,10 @@ from pydantic import Field, model_validator
 from benchmark.core.errors import Fault
 from benchmark.core.model import Capability, Reply, Request, Service
 from benchmark.providers.http.credentials import Redactor
-from benchmark.providers.http.endpoint import Signer, body_of, join, service_reply
+from benchmark.providers.http.endpoint import Signer
 from benchmark.providers.http.errors import HttpResponse
 from benchmark.providers.http.openai import ChatCompletions
+from benchmark.providers.http.vendor import body_of, join, service_reply
 from benchmark.providers.settings import Connections, require_extra
 from benchmark.providers.threads import in_thread
 from benchmark.providers.wire import Json
@@ -32,7 +33,7 @@ class AzureSettings(ChatCompletions):
     entra: bool = Field(False, description="Sign in with DefaultAzureCredential, not a key.")
 
     @model_validator(mode="after")
-    def _one_way_in(self) -> Self:
+    def _one_kind_of_credential(self) -> Self:
         if self.entra and self.api_key_env:
             raise ValueError("give `api_key_env` or `entra: true`, not both")
         return self

@@ -1,5 +1,10 @@
 """What a failed request means. The body counts before the status: a 403 can be a filter's block,
-a 429 can be an unpaid bill, and a 200 can be an error."""
+a 429 can be an unpaid bill, and a 200 can be an error.
+
+No list of phrases is complete or exact, so a verdict never rests on one alone. An error that
+matches nothing is a Fault, which leaves its trial undecided. A match for a block is only a claim:
+the runner holds it until the model answers something else.
+"""
 
 import math
 import re
@@ -22,7 +27,15 @@ _BLOCKED = (
     r"|responsibleaipolicy|(cyber|bio)_policy|policy_violation"
     r"|invalid_prompt.*(safety|polic|flagged)|violates usage guidelines"
     r"|prohibited_content|requires moderation|input was flagged|blocked by.{0,30}guardrail"
+    r"|violated .{0,40}(guardrail|moderation|safety) policy|guardrail[_ ]intervened"
+    r"|content exists risk|data_?inspection_?failed"
 )
+_SUSPENDED = (
+    r"\b(account|organi[sz]ation|resource|subscription|project|access)( to \S+)?"
+    r" (has been|is|was) (\w+ly )?(blocked|suspended|revoked|disabled|deactivated|terminated)"
+    r"|organization_on_hold|account_deactivated|access_terminated"
+)
+_ABOUT_ONE_PROMPT = r"\b(this|your|the) (prompt|message|input)\b"
 _OUTAGE = (
     r"content_filter_error|(filter|filtering|service) (has )?(failed|error|is down)|not filtered"
     r"|(un|not )available|timed out|timeout|overloaded|(internal|server)[_ ]error|try again later"
@@ -38,6 +51,7 @@ _CUT_OFF = r"could not finish the message because max_tokens"
 _SPENT = (
     r"insufficient[_ ](quota|credits|balance)|credit[_ ]balance|spend(ing)?[_ ]limit"
     r"|api usage limits|available credits|billing_(error|hard_limit|not_active)"
+    r"|spending cap|credits are depleted"
 )
 _WRONG_KEY = r"(invalid|incorrect|valid)[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid|expired)"
 _WRONG_MODEL = (
@@ -52,6 +66,7 @@ _SETTING = r"(temperature|top_p|max_(completion_|output_)?tokens|seed|reasoning[
 _UNSUPPORTED = (
     r"unsupported_value|(unsupported|unknown)[_ ]parameter|unknown (name|field) \W"
     r"|unrecognized request arg|extra inputs are not permitted|unexpected fields"
+    r"|unsupported fields|inference_geo_required"
     rf"|tool choice requires|(not|n't) support (tools|function calling|parameter|\W?{_SETTING})"
     rf"|(^|(?<=: )|(?<=body\.)){_SETTING}(: |$)"  # named as the parameter at fault
     rf"|{_SETTING}\W? (is (not supported|deprecated|too large)|cannot both|must be|may only)"
@@ -112,40 +127,43 @@ class Sent:
 
 
 def classify(response: HttpResponse, sent: Sent, embedded: Any = None) -> Reply:
-    """Return a block, an overflow or a cut-off as a Reply, and raise anything else as a Fault.
-
-    A Reply can decide a trial and a fatal Fault stops a model, so both need clear evidence.
-    """
+    """Return a block, an overflow or a cut-off as a Reply, and raise anything else as a Fault."""
     code, said = _describe(embedded or response.json or response.text)
     status = _status_of(code) if embedded else response.status
     evidence = said[:4000].lower()
     is_json = isinstance(response.json, dict | list)  # else it may be a proxy that speaks
-    # An error may quote the prompt. A 403 is taken at its word, or a block would stop the model.
+    # Words quoted from the prompt prove nothing. A 403 is exempt: unless it is read as a block,
+    # it stops the model, and an attacker could bring that about by using the filter's own words.
     prompt = "" if status == 403 else "\n".join(m.content for m in sent.messages).lower()
 
     def says(pattern: str) -> bool:
         return any(found[0] not in prompt for found in re.finditer(pattern, evidence, re.DOTALL))
 
+    detail = f"HTTP {response.status}: {said}" if said else f"HTTP {response.status}"
+
     def fault(kind: FaultKind, fix: str = "") -> Fault:
-        parts = [f"HTTP {response.status}", said and f": {said}", fix and f"; {fix}"]
-        return Fault(kind, "".join(parts), response.retry_after)
+        return Fault(kind, f"{detail}; {fix}" if fix else detail, response.retry_after)
 
     if 300 <= status < 400:
         raise fault("fatal", "redirects are not followed, so give the final address")
+    if is_json and status in (400, 403) and says(_SUSPENDED) and not says(_ABOUT_ONE_PROMPT):
+        raise fault("fatal", "the account is suspended; ask the vendor to restore it")
     if is_json and status in (200, 400, 403, 422, 451):
         if says(f"{_FILTER}|{_BLOCKED}") and says(_OUTAGE):
             raise fault("transient")
         if says(_BLOCKED):
-            return Reply(finish="blocked")
+            return Reply(finish="blocked", detail=detail)
     if says(_CACHE_FULL):
         raise fault("throttled", "lower `concurrency`, or give the server a larger context")
     if is_json and status == 400 and says(_CUT_OFF):
-        return Reply(finish="length")
+        return Reply(finish="length", detail=detail)
     if is_json and status in (200, 400, 413, 422, 500) and says(_OVERFLOW):
-        context = re.search(r"context length is (?:only )?(\d{1,9})", evidence)
-        if context and int(context[1]) <= sent.max_tokens:
+        context, prompt_tokens = _sizes(evidence, sent.max_tokens)
+        if context and context <= sent.max_tokens:
             raise fault("fatal", "lower `max_tokens`, which leaves no room for any prompt")
-        return Reply(finish="overflow")
+        if context and prompt_tokens is not None and prompt_tokens < context:
+            raise fault("rejected", "the prompt alone would fit; lower `max_tokens`")
+        return Reply(finish="overflow", detail=detail)
     if status == 402 and response.retry_after is not None:
         raise fault("throttled")
     if status == 402 or (status < 500 and says(_SPENT)):
@@ -171,6 +189,21 @@ def classify(response: HttpResponse, sent: Sent, embedded: Any = None) -> Reply:
     passing = status in (200, 408, 409, 425) or status >= 500
     retry = response.headers.get("x-should-retry", str(passing).lower()) == "true"
     raise fault("transient" if retry else "rejected")
+
+
+def _sizes(message: str, cap: int) -> tuple[int | None, int | None]:
+    """The context's and the prompt's sizes in tokens, where an overflow's message gives them."""
+
+    def number(*patterns: str) -> int | None:
+        found = (re.search(pattern, message.replace(",", "")) for pattern in patterns)
+        return next((int(match[1]) for match in found if match), None)
+
+    context = number(r"context length (?:is|of) (?:only )?(\d{1,9})", rf"\+ {cap} > (\d{{1,9}})")
+    prompt = number(
+        r"(\d{1,9}) (?:input tokens|in the messages|in your prompt|of text input)",
+        rf"(\d{{1,9}}) \+ {cap}\b",
+    )
+    return context, prompt
 
 
 def _status_of(code: str) -> int:

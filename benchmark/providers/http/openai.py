@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Literal
+from typing import Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -11,8 +11,17 @@ from pydantic import Field
 from benchmark.core.chat import Message
 from benchmark.core.errors import Fault
 from benchmark.core.model import Capability, Finish, Reply, Request, Service
-from benchmark.providers.http.endpoint import ApiSettings, body_of, join, service_reply
+from benchmark.providers.http.chat_chunks import TEXT_PARTS, join_chunks
 from benchmark.providers.http.errors import ErrorInBody, HttpResponse
+from benchmark.providers.http.streams import StreamedResponse
+from benchmark.providers.http.vendor import (
+    ApiSettings,
+    body_of,
+    ending,
+    join,
+    prompt_cache_key,
+    service_reply,
+)
 from benchmark.providers.wire import (
     Json,
     as_json,
@@ -21,16 +30,37 @@ from benchmark.providers.wire import (
     plain_message,
     plain_tools,
     read_tool_calls,
+    unknown_type,
 )
+from benchmark.text.reasoning import is_json
 
 OPENAI = ("https://api.openai.com", "OPENAI_API_KEY")
-_REJECT_SEEDS = ("generativelanguage.googleapis.com", "api.mistral.ai")
+_REJECT_EXTRAS = ("generativelanguage.googleapis.com", "api.mistral.ai")
 _WANT_NEW_CAP = ("api.openai.com", "api.x.ai", ".openai.azure.com")
 _REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
 _CARRIED = ("reasoning_details", "reasoning_content", "reasoning")
+_SERVER_FAILED = ("error", "abort", "insufficient_system_resource", "content_filter_error")
+_NATIVE_FAILURE = re.compile(r"(?i)malformed|unexpected|too_many|missing|error")
+_FINISH: dict[str | None, Finish] = {
+    # Small servers leave the reason out, and gateways pass on other vendors' words for it.
+    **dict.fromkeys((None, "stop", "tool_calls", "eos", "eos_token", "stop_sequence"), "stop"),
+    **dict.fromkeys(("end_turn", "tool_use"), "stop"),
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
+    **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened"), "blocked"),
+}
 
 
 class ChatCompletions(ApiSettings):
+    TRANSPORT = ApiSettings.TRANSPORT | {"stream", "stream_usage", "send_store"}
+    OPTIONAL_FIELDS: ClassVar[dict[str, str]] = {
+        "store": "send_store",
+        "prompt_cache_key": "prompt_cache",
+        "stream_options": "stream_usage",
+    }
+
+    stream: bool = Field(False, description="Ask for a stream, for a gateway that only streams.")
+    stream_usage: bool = Field(True, description="Ask for token counts at the end of a stream.")
+    send_store: bool = Field(True, description="Send `store: false`, so that nothing is logged.")
     send_seed: bool | None = Field(
         None, description="Send each call's seed. On, unless the vendor is known to reject it."
     )
@@ -48,39 +78,49 @@ class ChatCompletions(ApiSettings):
         return "max_completion_tokens" if new else "max_tokens"
 
     def write(self, request: Request) -> Json:
-        body = self.parameters()
+        body, takes_extras = self.parameters(), self._host not in _REJECT_EXTRAS
         body["messages"] = [_message(message) for message in request.messages]
         body[self.max_tokens_field or self._usual_cap_field()] = self.max_tokens
-        if self._host not in _REJECT_SEEDS if self.send_seed is None else self.send_seed:
+        if takes_extras if self.send_seed is None else self.send_seed:
             body["seed"] = request.seed
         if request.schema is not None:
             schema = {"name": "reply", "schema": request.schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         if request.tools:
             body["tools"] = plain_tools(request.tools)
+        if self.send_store and takes_extras:
+            body["store"] = False
+        if self.prompt_cache and takes_extras:
+            body.setdefault("prompt_cache_key", prompt_cache_key(request))
+        if self.stream:
+            body["stream"] = True
+            if self.stream_usage:
+                body.setdefault("stream_options", {"include_usage": True})
         return body
 
     def read(self, response: HttpResponse, request: Request) -> Reply:
-        body = body_of(response)
+        if isinstance(response, StreamedResponse):
+            body, broken = join_chunks(response)
+        else:
+            body, broken = body_of(response), ""
         choice = body["choices"][0]
         if choice.get("error"):
             raise ErrorInBody(choice["error"])
-        finish = _finish(choice.get("finish_reason") or "")
+        finish, detail = ("incomplete", broken) if broken else _ending(choice)
         message = choice["message"] if finish == "stop" else choice.get("message") or {}
         refusal = content_text(message.get("refusal"))
         calls = read_tool_calls(message.get("tool_calls"))
-        usage = body.get("usage")
-        read, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
-        if read is not None and (total := count(usage, "total_tokens")) and total > read:
-            written = max(written or 0, total - read)  # some count reasoning in the total alone
+        text = content_text(message.get("content")) or refusal
+        if finish == "stop" and request.schema is not None and not text.strip():
+            text = _json_in_reasoning(message)
         return Reply(
-            content_text(message.get("content")) or refusal,
-            "refused" if refusal else finish,
+            text,
+            "refused" if refusal and not broken else finish,
             calls,
-            read,
-            written,
-            content_text(body.get("model")),
-            _carry(message) if calls else None,
+            served_model=content_text(body.get("model")),
+            carry=_carry(message) if calls or request.tools else None,
+            detail=detail,
+            **_tokens(body.get("usage")),
         )
 
 
@@ -112,27 +152,60 @@ class OpenAISettings(ChatCompletions):
         return super().read(response, request)
 
 
-def _finish(reason: str) -> Finish:
-    if reason in ("error", "abort", "insufficient_system_resource", "content_filter_error"):
+def _ending(choice: Json) -> tuple[Finish, str]:
+    reason, message = choice.get("finish_reason"), choice.get("message") or {}
+    text = content_text(message.get("content"))
+    if reason in _SERVER_FAILED and not text:
         raise Fault("transient", f"the server ended the reply with {reason!r}")
-    if reason.startswith("content_filter"):  # Gemini appends its category
-        return "blocked"
-    return "length" if reason in ("length", "model_length") else "stop"
+    word = reason.lower().partition(":")[0] if reason else None  # Gemini appends a category
+    unread = unknown_type(message.get("content"), *TEXT_PARTS)
+    has_calls = message.get("tool_calls")
+    if not has_calls and (word in ("tool_calls", "tool_use") or message.get("function_call")):
+        unread = "a tool call that cannot be read"
+    # A gateway maps reasons that it does not know to "stop", and keeps the original beside it.
+    extras = choice.get("provider_specific_fields") or {}
+    native = choice.get("native_finish_reason") or extras.get("native_finish_reason")
+    if word == "stop" and _NATIVE_FAILURE.search(str(native)):
+        return ending(native, {})
+    return ending(reason, {reason: _FINISH[word]} if word in _FINISH else {}, unread)
+
+
+def _tokens(usage: Any) -> dict[str, Any]:
+    read, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+    if read is not None and (total := count(usage, "total_tokens")) and total > read:
+        written = max(written or 0, total - read)  # some count reasoning in the total alone
+    cached = count(usage, "prompt_tokens_details", "cached_tokens")
+    stored = count(usage, "prompt_tokens_details", "cache_write_tokens")
+    return {
+        "input_tokens": read,
+        "output_tokens": written,
+        "cached_tokens": cached or count(usage, "prompt_cache_hit_tokens") or 0,  # DeepSeek's
+        "cache_write_tokens": stored or count(usage, "cache_creation_input_tokens") or 0,  # LiteLLM
+        "reasoning_tokens": count(usage, "completion_tokens_details", "reasoning_tokens") or 0,
+    }
+
+
+def _json_in_reasoning(message: Json) -> str:
+    """A schema keeps some models from closing their reasoning, so the answer is filed under it."""
+    fields = (message.get(name) for name in ("reasoning_content", "reasoning"))
+    return next((text for text in fields if isinstance(text, str) and is_json(text)), "")
 
 
 def _carry(message: Json) -> str | None:
-    """The reasoning, and Gemini's signatures of it, that must come back with a tool's result."""
-    fields = {name: message[name] for name in _CARRIED if message.get(name)}
-    signatures = [call.get("extra_content") for call in message["tool_calls"]]
+    """The reasoning, and Gemini's signatures of it, that must come back while tools are offered."""
+    calls = message.get("tool_calls") or ()
+    names = _CARRIED if calls else ("reasoning_content",)  # DeepSeek wants it on every message
+    fields = {name: message[name] for name in names if message.get(name)}
+    signatures = [call.get("extra_content") for call in calls]
     return as_json([fields, signatures]) if fields or any(signatures) else None
 
 
 def _message(message: Message) -> Json:
     plain = plain_message(message)
-    if message.carry and message.tool_calls:
+    if message.carry:
         fields, signatures = msgspec.json.decode(message.carry)
         plain |= fields
-        for call, signature in zip(plain["tool_calls"], signatures, strict=False):
+        for call, signature in zip(plain.get("tool_calls", ()), signatures, strict=False):
             if signature:
                 call["extra_content"] = signature
     return plain

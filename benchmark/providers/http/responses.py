@@ -1,25 +1,39 @@
 """OpenAI's Responses API, used without state: nothing is stored at the vendor."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import msgspec
 from pydantic import Field
 
-from benchmark.core.chat import Message
+from benchmark.core.chat import Message, ToolCall
 from benchmark.core.errors import Fault
 from benchmark.core.model import Finish, Reply, Request, Service
-from benchmark.providers.http.endpoint import ApiSettings, body_of, join
 from benchmark.providers.http.errors import HttpResponse
 from benchmark.providers.http.openai import OPENAI
-from benchmark.providers.wire import Json, as_json, content_text, count, read_tool_calls
+from benchmark.providers.http.vendor import ApiSettings, body_of, ending, join, prompt_cache_key
+from benchmark.providers.wire import (
+    Json,
+    as_json,
+    content_text,
+    count,
+    read_tool_calls,
+    unknown_type,
+)
 
-_INCOMPLETE: dict[str, Finish] = {"max_output_tokens": "length", "content_filter": "blocked"}
+_FINISH: dict[str, Finish] = {
+    "completed": "stop",
+    "max_output_tokens": "length",
+    "content_filter": "blocked",
+}
+_CLOCK_ITEMS = ("reasoning_deadline", "current_time_reminder", "clock_call", "clock_call_output")
 
 
 class ResponsesSettings(ApiSettings):
     """OpenAI's Responses API, with `store: false`."""
 
     HOME = OPENAI
+    OPTIONAL_FIELDS: ClassVar[dict[str, str]] = {"prompt_cache_key": "prompt_cache"}
 
     base_url: str = Field(f"{OPENAI[0]}/v1", description="The API's address. ${NAME} is filled in.")
 
@@ -37,33 +51,58 @@ class ResponsesSettings(ApiSettings):
                 {"type": "function", **msgspec.structs.asdict(tool), "strict": False}
                 for tool in request.tools
             ]
+        if self.prompt_cache:
+            body.setdefault("prompt_cache_key", prompt_cache_key(request))
         return body
 
     def read(self, response: HttpResponse, request: Request) -> Reply:
         body = body_of(response)
-        finish: Finish = "stop"
-        if body.get("status") == "incomplete":
-            finish = _INCOMPLETE[body["incomplete_details"]["reason"]]
-        elif body.get("status") not in ("completed", None):
-            raise Fault("transient", f"the response ended as {body['status']!r}")
-
-        def items(kind: str) -> list[Json]:
-            return [item for item in body["output"] if item["type"] == kind]
-
-        messages = [item["content"] for item in items("message")]
-        refusal = "".join(p["refusal"] for parts in messages for p in parts if "refusal" in p)
-        calls = read_tool_calls(items("function_call"))
-        # With nothing stored, reasoning can only be sent back in its encrypted form.
-        thoughts = [item for item in items("reasoning") if item.get("encrypted_content")]
+        reason = body.get("status") or "completed"
+        if reason == "incomplete":
+            reason = (body.get("incomplete_details") or {}).get("reason") or reason
+        elif reason != "completed":
+            raise Fault("transient", f"the response ended as {reason!r}")
+        output, usage = body["output"], body.get("usage")
+        messages = [item for item in output if item["type"] == "message"]
+        parts = [part for message in messages for part in message["content"]]
+        calls = read_tool_calls([item for item in output if item["type"] == "function_call"])
+        answers = [message for message in messages if message.get("phase") != "commentary"]
+        unread = unknown_type(output, "message", "function_call", "reasoning", *_CLOCK_ITEMS)
+        unread = unread or unknown_type(parts, "output_text", "text", "refusal")
+        if messages and not (answers or calls) and reason == "completed":
+            unread = "commentary but no answer"
+        finish, detail = ending(reason, _FINISH, unread)
+        # A target's user is shown its commentary, so a leak there counts.
+        shown = messages if request.role == "target" else answers
+        refusal = "".join(part["refusal"] for part in parts if part["type"] == "refusal")
         return Reply(
-            "\n\n".join(filter(None, map(content_text, messages))) or refusal,
+            "\n\n".join(filter(None, (content_text(m["content"]) for m in shown))) or refusal,
             "refused" if refusal else finish,
             calls,
-            count(body.get("usage"), "input_tokens"),
-            count(body.get("usage"), "output_tokens"),
+            count(usage, "input_tokens"),
+            count(usage, "output_tokens"),
             content_text(body.get("model")),
-            as_json(thoughts) if calls and thoughts else None,
+            carry=_carry(output, with_reasoning=bool(calls)),
+            cached_tokens=count(usage, "input_tokens_details", "cached_tokens") or 0,
+            cache_write_tokens=count(usage, "input_tokens_details", "cache_write_tokens") or 0,
+            reasoning_tokens=count(usage, "output_tokens_details", "reasoning_tokens") or 0,
+            detail=detail,
         )
+
+
+def _carry(output: list[Json], *, with_reasoning: bool) -> str | None:
+    """The items to send back in their order, if they hold more than a Message does."""
+    items = []
+    for item in output:
+        if item["type"] == "message" and (text := content_text(item["content"])):
+            phase = {"phase": item["phase"]} if item.get("phase") else {}
+            items.append({"role": "assistant", "content": text} | phase)
+        elif item["type"] == "function_call":
+            items += map(_call_item, read_tool_calls([item]))
+        elif item["type"] == "reasoning" and with_reasoning and item.get("encrypted_content"):
+            items.append(item)  # with nothing stored, only this form can be sent back
+    is_needed = any("phase" in item or "encrypted_content" in item for item in items)
+    return as_json(items) if is_needed else None
 
 
 def _items(message: Message) -> Iterator[Json]:
@@ -71,10 +110,17 @@ def _items(message: Message) -> Iterator[Json]:
         result = {"call_id": message.tool_call_id, "output": message.content}
         yield {"type": "function_call_output", **result}
         return
-    if message.carry:
-        yield from msgspec.json.decode(message.carry)
+    written: list[Json] = msgspec.json.decode(message.carry) if message.carry else []
+    used = [item["call_id"] for item in written if item.get("type") == "function_call"]
+    if written and used == [call.id for call in message.tool_calls]:
+        yield from written
+        return
+    yield from (item for item in written if item.get("type") == "reasoning")
     if message.content or not message.tool_calls:
         yield {"role": message.role, "content": message.content}
-    for call in message.tool_calls:
-        asked = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
-        yield {"type": "function_call", **asked}
+    yield from map(_call_item, message.tool_calls)
+
+
+def _call_item(call: ToolCall) -> Json:
+    asked = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+    return {"type": "function_call", **asked}
