@@ -119,19 +119,19 @@ class Redactor:
     """Removes known keys from text, also where they were escaped for a URL or for JSON."""
 
     def __init__(self, keys: Iterable[str] = ()) -> None:
-        self._forms: list[str] = []
+        self.forms: list[str] = []  # longest first
         self.add(*keys)
 
     def add(self, *keys: str) -> None:
-        forms = set(self._forms)
+        forms = set(self.forms)
         for key in keys:
             escaped = json.dumps(key)[1:-1]
             forms |= {key, unquote(key), quote(key, safe=""), escaped, escaped.replace("/", r"\/")}
-        self._forms = sorted(forms, key=len, reverse=True)
+        self.forms = sorted(forms, key=len, reverse=True)
 
     def __call__(self, text: str, shortest: int = 8) -> str:
         """A dummy key such as `none` is also a word, which a model's reply must keep."""
-        for form in self._forms:
+        for form in self.forms:
             if len(form) >= shortest:
                 text = text.replace(form, HIDDEN)
         return text

@@ -1,14 +1,23 @@
-"""What the providers that speak HTTP share. Each adds a request body and reads the reply."""
+"""What the providers that speak HTTP share."""
 
 import re
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 import msgspec
-from pydantic import Field, JsonValue, field_serializer, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from benchmark.core.errors import Fault, InputError
 from benchmark.core.model import Capability, Model, Reply, Request, Service
@@ -16,15 +25,32 @@ from benchmark.providers.http import credentials
 from benchmark.providers.http.credentials import Redactor
 from benchmark.providers.http.errors import ErrorInBody, HttpResponse, Sent, classify
 from benchmark.providers.sanitize import sanitized
-from benchmark.providers.settings import CHAT, Connections, ModelSettings
+from benchmark.providers.settings import CHAT, Connections, ModelSettings, folder_of
 from benchmark.providers.wire import MISSHAPEN, Json, as_json
 
+PLACEHOLDER = re.compile(r'\{\{([^{}"]*)\}\}')
 
-class EndpointSettings(ModelSettings):
-    TRANSPORT = ModelSettings.TRANSPORT | {"api_key_env"}
+
+def _fit_for_http(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not (re.fullmatch(r"[\w.-]+", name, re.ASCII) and re.fullmatch("[ -~]*", value)):
+            raise ValueError("a header needs a plain name and one line of ASCII text")
+    return headers
+
+
+Headers = Annotated[dict[str, str], AfterValidator(_fit_for_http)]
+
+
+class ServerSettings(ModelSettings):
+    """A model behind a URL: its address, headers and credentials."""
+
+    TRANSPORT = ModelSettings.TRANSPORT | {"api_key_env", "client_key"}
+    SCHEMES: ClassVar[tuple[str, ...]] = ("http", "https")
 
     api_key_env: str | None = Field(None, description="The environment variable with the key.")
-    headers: dict[str, str] = Field({}, description="Sent with each request. ${NAME} is filled in.")
+    headers: Headers = Field({}, description="Sent with each request. ${NAME} is filled in.")
+    client_cert: Path | None = Field(None, description="A PEM file with a client certificate.")
+    client_key: Path | None = Field(None, description="Its private key, if in a file of its own.")
     revision: str | None = Field(
         None,
         coerce_numbers_to_str=True,
@@ -38,19 +64,20 @@ class EndpointSettings(ModelSettings):
             raise ValueError("give the name of an environment variable, not the key itself")
         return name
 
-    @field_validator("headers")
+    @field_validator("client_cert", "client_key")
     @classmethod
-    def _fit_for_http(cls, headers: dict[str, str]) -> dict[str, str]:
-        for name, value in headers.items():
-            if not (re.fullmatch(r"[\w.-]+", name, re.ASCII) and re.fullmatch("[ -~]*", value)):
-                raise ValueError("a header needs a plain name and one line of ASCII text")
-        return headers
+    def _beside_the_matrix(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        return path and folder_of(info) / path.expanduser()
+
+    @field_serializer("client_cert", "client_key")
+    def _without_folders(self, path: Path | None) -> str | None:
+        return path.name if path else None
 
     @field_validator("base_url", "url", check_fields=False)
     @classmethod
     def _is_http(cls, template: str) -> str:
         if "${" not in template:
-            _check_url(template)
+            check_url(template, cls.SCHEMES)
         return template
 
     @field_serializer("base_url", "url", check_fields=False)
@@ -84,6 +111,49 @@ class EndpointSettings(ModelSettings):
             return f"check the key in {self.key_variable} and its permissions"
         return "check the credentials, or name the key's variable in `api_key_env`"
 
+    def own_keys(self) -> Iterator[str]:
+        """The keys that the entry itself holds or names, besides `key_variable`."""
+        return credentials.keys_in(self.location, self.headers)
+
+    def check_ready(self) -> None:
+        self.resolve()
+        if self.client_cert or self.client_key:
+            from benchmark.providers.http.transport import tls_context
+
+            tls_context(self.certificate)
+
+    @property
+    def certificate(self) -> tuple[Path | None, Path | None]:
+        return self.client_cert, self.client_key
+
+    def redactor(self) -> Redactor:
+        return Redactor([self.resolve()[2], *self.own_keys()])
+
+    def resolve(self) -> tuple[str, dict[str, str], str]:
+        """The URL, headers and key, with the environment filled in."""
+        location = credentials.expand(self.location)
+        try:
+            check_url(location, self.SCHEMES)
+        except ValueError as error:
+            raise InputError(f"{error}, once its variables are filled in") from None
+        headers = {name.lower(): credentials.expand(text) for name, text in self.headers.items()}
+        if token := credentials.basic_token(urlsplit(location)):
+            headers.setdefault("authorization", f"Basic {token}")
+        key = credentials.from_environment(self.key_variable) if self.key_variable else ""
+        return location, headers, key
+
+
+class EndpointSettings(ServerSettings):
+    """An API with one JSON request for each call. A subclass writes it and reads the reply."""
+
+    @model_validator(mode="after")
+    def _has_no_placeholder(self) -> Self:
+        if found := PLACEHOLDER.search(" ".join([self.location, *self.headers.values()])):
+            raise ValueError(
+                f"{found[0]} would be sent as typed; only `provider: http` fills it in"
+            )
+        return self
+
     @abstractmethod
     def urls(self, location: str) -> dict[Service, str]:
         """Where each service's requests go."""
@@ -103,26 +173,6 @@ class EndpointSettings(ModelSettings):
         sent = Sent(self.key_advice, self.max_tokens, request.schema is not None, request.messages)
         return classify(response, sent, embedded)
 
-    def own_keys(self) -> Iterator[str]:
-        """The keys that the entry itself holds or names, besides `key_variable`."""
-        return credentials.keys_in(self.location, self.headers)
-
-    def check_ready(self) -> None:
-        self._resolve()
-
-    def _resolve(self) -> tuple[str, dict[str, str], str]:
-        """The URL, headers and key, with the environment filled in."""
-        location = credentials.expand(self.location)
-        try:
-            _check_url(location)
-        except ValueError as error:
-            raise InputError(f"{error}, once its variables are filled in") from None
-        headers = {name.lower(): credentials.expand(text) for name, text in self.headers.items()}
-        if token := credentials.basic_token(urlsplit(location)):
-            headers.setdefault("authorization", f"Basic {token}")
-        key = credentials.from_environment(self.key_variable) if self.key_variable else ""
-        return location, headers, key
-
     async def sign_in(self, connections: Connections, redact: Redactor) -> "Signer | None":
         """For a provider whose tokens expire: what adds a fresh one to each request."""
         return None
@@ -130,9 +180,9 @@ class EndpointSettings(ModelSettings):
     async def connect(self, connections: Connections) -> Model:
         from benchmark.providers.http.transport import Route, open_transport
 
-        location, headers, key = self._resolve()
-        redact = Redactor([key, *self.own_keys()])
-        transport = await open_transport(location, connections, redact)
+        location, headers, key = self.resolve()
+        redact = self.redactor()
+        transport = await open_transport(location, connections, redact, self.certificate)
         routes = {
             service: Route(transport, url, self.key_headers(key, service) | headers, self.timeout)
             for service, url in self.urls(location).items()
@@ -247,11 +297,12 @@ def service_reply(body: Json, field: str) -> Reply:
     return Reply(as_json(body), served_model=str(body.get("model") or ""))
 
 
-def _check_url(text: str) -> None:
+def check_url(text: str, schemes: tuple[str, ...] = ("http", "https")) -> None:
     try:
         url = urlsplit(text)
-        valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        valid = url.scheme in schemes and url.hostname and url.port != 0
     except ValueError:
         valid = False
-    if not valid or re.search(r"\s", text):
-        raise ValueError("the URL must be of the form http(s)://host[:port]/path")
+    if not valid or re.search(r"\s", PLACEHOLDER.sub("", text)):
+        also = ", or ws(s)://" if "ws" in schemes else ""
+        raise ValueError(f"the URL must be of the form http(s)://host[:port]/path{also}")

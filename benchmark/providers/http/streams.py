@@ -57,11 +57,13 @@ async def collect(
     deadline: float,
     is_last: Callable[[Event], bool],
     linger: float,
+    resumes: Callable[[Event], bool] = lambda event: True,
 ) -> tuple[list[Event], str]:
     """The events that arrive by `deadline` (the loop's time), and why they broke off, if they did.
 
     After the last event it reads on until the server closes the stream or is silent for `linger`
     seconds. Hanging up at once could cancel the server's handler before it has saved the turn.
+    An event that `resumes` the reply in that time shows that it had not ended after all.
     """
     received: list[Event] = []
     ended, broke = False, ""
@@ -72,7 +74,7 @@ async def collect(
                 if is_last(event):
                     ended = True
                     timeout.reschedule(min(deadline, asyncio.get_running_loop().time() + linger))
-                elif ended:
+                elif ended and resumes(event):
                     ended = False
                     timeout.reschedule(deadline)
     except TimeoutError:

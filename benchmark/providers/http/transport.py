@@ -1,10 +1,13 @@
 """One request, straight on the httpx transport: no client, so no cookies and no redirects."""
 
 import asyncio
+import re
+import ssl
 import urllib.request
 import zlib
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -39,6 +42,8 @@ _HEADERS = {
     "user-agent": "attacker-bench",
 }
 BROKEN = (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+Certificate = tuple[Path | None, Path | None]
+"""A client certificate and its private key."""
 
 
 @dataclass
@@ -108,11 +113,13 @@ def seconds_to_connect(timeout: float) -> float:
     return min(_SECONDS_TO_CONNECT, 0.9 * timeout)
 
 
-async def open_transport(url: str, connections: Connections, redact: Redactor) -> AiohttpTransport:
+async def open_transport(
+    url: str, connections: Connections, redact: Redactor, certificate: Certificate
+) -> AiohttpTransport:
     """The run's transport for the proxy, if any, that the environment names for this URL."""
     parts = urlsplit(url)
     proxies = urllib.request.getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    proxy = proxies.get(parts.scheme.replace("ws", "http")) or proxies.get("all")
     if proxy and urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
         proxy = None
     if proxy:
@@ -123,13 +130,29 @@ async def open_transport(url: str, connections: Connections, redact: Redactor) -
 
     def create() -> AiohttpTransport:
         try:
-            return AiohttpTransport(limits=_LIMITS, proxy=httpx.Proxy(proxy) if proxy else None)
+            through = httpx.Proxy(proxy) if proxy else None
         except httpx.InvalidURL:
             raise InputError("the proxy that the environment names is not a valid URL") from None
-        except OSError as error:
-            raise InputError(f"cannot load the certificates in SSL_CERT_FILE: {error}") from None
+        return AiohttpTransport(tls_context(certificate), limits=_LIMITS, proxy=through)
 
-    return await connections.share(("http", proxy), create)
+    return await connections.share(("http", proxy, certificate), create)
+
+
+def tls_context(certificate: Certificate) -> ssl.SSLContext:
+    try:
+        context = httpx.create_ssl_context()
+    except OSError as error:
+        raise InputError(f"cannot load the certificates in SSL_CERT_FILE: {error}") from None
+    file, key = certificate
+    if key and not file:
+        raise InputError("`client_key` needs a `client_cert`")
+    try:
+        if file:
+            context.load_cert_chain(file, key, password="")  # None would prompt on the terminal
+    except OSError as error:
+        message = f"cannot load the client certificate {file}: {error.strerror}"
+        raise InputError(f"{message}; it needs PEM files and a key with no passphrase") from None
+    return context
 
 
 async def _read_whole(response: httpx.Response) -> HttpResponse:
@@ -163,6 +186,9 @@ def as_fault(error: BaseException) -> Fault:
     cause = error.__cause__ if isinstance(error, httpx.TransportError) else error
     if isinstance(cause, aiohttp.ClientConnectorCertificateError):
         return Fault("fatal", f"{cause.certificate_error}; name your CA's file in SSL_CERT_FILE")
+    if re.search("CERTIFICATE_REQUIRED|UNKNOWN_CA|BAD_CERTIFICATE", str(cause)):  # TLS alerts
+        message = "the server wants a client certificate that it trusts; check `client_cert`"
+        return Fault("fatal", message, not_delivered=True)
     if isinstance(cause, aiohttp.ClientHttpProxyError):
         return Fault("unreachable", f"the proxy answered HTTP {cause.status}")
     if isinstance(cause, aiohttp.ClientConnectorError):

@@ -1,0 +1,258 @@
+"""One turn with an application: log in, open or find the session, send, and read the reply."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from benchmark.core.errors import Fault
+from benchmark.core.model import Model, Reply, Request
+from benchmark.providers.http import credentials
+from benchmark.providers.http.application.login import Login, Send
+from benchmark.providers.http.application.options import Issuer
+from benchmark.providers.http.application.replies import ReplyReader
+from benchmark.providers.http.application.sessions import Cookies, Session, Sessions, issued
+from benchmark.providers.http.application.settings import HttpSettings
+from benchmark.providers.http.application.templates import Filled, Template, Values
+from benchmark.providers.http.application.websocket import Greetings, Socket
+from benchmark.providers.http.credentials import Redactor
+from benchmark.providers.http.errors import HttpResponse
+from benchmark.providers.http.streams import StreamedResponse
+from benchmark.providers.http.transport import Route, open_transport
+from benchmark.providers.sanitize import sanitized
+from benchmark.providers.settings import Connections
+from benchmark.providers.wire import plain_message, plain_tools, system_prompt
+
+_GONE = (404, 410)
+_OF_THE_TURN = ("accept", "content-type")  # headers that the other requests do not inherit
+_SESSION_LOST = Reply(finish="session_lost", detail="the application no longer has the session")
+
+
+async def connect(settings: HttpSettings, connections: Connections) -> Model:
+    settings.check_ready()
+    location, _, key = settings.resolve()
+    redact = settings.redactor()
+    home = urlsplit(location).netloc.rpartition("@")[2]
+    shared = {name.lower(): text for name, text in settings.headers.items()}
+    if settings.login and "token" not in settings.placeholders:
+        shared["authorization"] = "Bearer {{token}}"
+
+    async def route_to(template: Template, method: str | None) -> tuple[Template, Route]:
+        url = credentials.expand(template.url)
+        parts = urlsplit(url)
+        fixed, headers = {}, {name.lower(): text for name, text in template.headers.items()}
+        if parts.netloc.rpartition("@")[2] == home:  # the model's keys go to no other host
+            fixed = {"authorization": f"Bearer {key}"} if key else {}
+            is_turn = template is settings.template
+            headers = {
+                n: t for n, t in shared.items() if is_turn or n not in _OF_THE_TURN
+            } | headers
+        if token := credentials.basic_token(parts):
+            fixed["authorization"] = f"Basic {token}"
+        transport = await open_transport(url, connections, redact, settings.certificate)
+        route = Route(transport, url, fixed, settings.timeout, method or "POST")
+        return replace(template, headers=headers), route
+
+    routes = {"turn": await route_to(settings.template, settings.method)}
+    for name, issuer in settings.issuers.items():
+        if issuer.url:
+            routes[name] = await route_to(issuer.template, issuer.method)
+    # Each request keeps its own time, so that a slow stream's text is not lost.
+    return sanitized(Application(settings, routes, connections, redact), None, redact)
+
+
+class Application:
+    def __init__(
+        self,
+        settings: HttpSettings,
+        routes: dict[str, tuple[Template, Route]],
+        connections: Connections,
+        redact: Redactor,
+    ) -> None:
+        self._settings, self._routes, self._redact = settings, routes, redact
+        self._reader, self._sessions = ReplyReader(settings), Sessions(settings, connections)
+        self._login = Login(self._log_in) if settings.login else None
+        self._template, self._route = routes["turn"]
+        self._route.stream_format = self._reader.stream_format
+        self._route.is_last = self._reader.stream.is_last
+        self._is_socket = self._route.url.startswith("ws")
+        self._greetings = Greetings(
+            self._reader.stream, settings.stream and settings.stream.greeting
+        )
+        self._has_answered = False
+
+    async def __call__(self, request: Request) -> Reply:
+        if request.service != "chat":
+            raise Fault("fatal", f"this model does not offer the service {request.service}")
+        session = await self._sessions.take(request)
+        if session is None:
+            return _SESSION_LOST
+        try:
+            reply = await self._take_turn(request, session)
+        except BaseException as error:
+            if isinstance(error, Fault) and not error.may_have_arrived:
+                await self._sessions.put_back(request, session, answered=False)
+            else:
+                await session.close()
+            raise
+        if reply.finish in ("incomplete", "session_lost"):
+            await session.close()
+        else:
+            await self._sessions.put_back(request, session, answered=True)
+        return reply
+
+    async def _take_turn(self, request: Request, session: Session) -> Reply:
+        values = self._values(request, session)
+        if session.socket and not session.socket.is_open:
+            if self._settings.stateful:
+                return _SESSION_LOST  # the application may have kept the history with the socket
+            await session.close()
+        if "session" in self._routes and not session.is_open:
+            await self._open_session(session, values)
+        values["session"] = session.id
+        if self._is_socket:
+            response = await self._over_socket(session, values)
+        else:
+            response = await self._signed_in(partial(self._send, "turn", session.cookies, values))
+        if self._has_lost(session, response):
+            if self._settings.stateful:
+                return _SESSION_LOST
+            raise Fault("transient", _SESSION_LOST.detail)
+        reply = self._reader.read(response, request, values["prompt"])
+        if self._sessions.are_kept and reply.finish in ("stop", "length"):
+            self._has_answered = True
+            self._follow_session(session, response, values)
+        if session.socket and not session.socket.is_open and self._settings.sends_an_id:
+            await session.close()  # a server that closes the socket after each reply
+        return reply
+
+    def _has_lost(self, session: Session, response: HttpResponse) -> bool:
+        """Until the application has answered once, a 404 more likely means a wrong URL."""
+        is_block = response.status in (self._settings.blocked_status or ())
+        return response.status in _GONE and session.is_open and self._has_answered and not is_block
+
+    def _values(self, request: Request, session: Session) -> dict[str, Any]:
+        messages, used = request.messages, self._settings.placeholders
+        values: dict[str, Any] = {
+            "prompt": next((m.content for m in reversed(messages) if m.role == "user"), ""),
+            "system": system_prompt(messages),
+            "conversation": session.conversation,
+            "tools_url": request.tools_url,
+        }
+        if "messages" in used:
+            turns = (m for m in messages if m.role != "system" or "system" not in used)
+            values |= {
+                "messages": [*map(plain_message, turns)],
+                "tools": plain_tools(request.tools),
+            }
+        return values
+
+    def _follow_session(self, session: Session, response: HttpResponse, values: Values) -> None:
+        if session.socket and isinstance(response, StreamedResponse):
+            response = replace(response, events=session.socket.greeting + response.events)
+            session.socket.greeting = []
+        try:
+            self._sessions.check_id(session, response)
+            if not session.is_open:
+                self._sessions.adopt(session, response, self._route.url)
+        except Fault as fault:
+            raise replace(fault, maybe_billed=True) from None
+
+    async def _signed_in(self, send: Send, refusals: tuple[int, ...] = (401,)) -> HttpResponse:
+        return await (self._login.send(send, refusals) if self._login else send(None))
+
+    def _fill(self, name: str, cookies: Cookies, values: Values, token: str | None) -> Filled:
+        filled = self._routes[name][0].fill({**values, "token": token})
+        if from_jar := cookies.header_for(filled.url):
+            filled.headers["cookie"] = "; ".join(
+                filter(None, [filled.headers.get("cookie"), from_jar])
+            )
+        return filled
+
+    async def _send(
+        self, name: str, cookies: Cookies, values: Values, token: str | None
+    ) -> HttpResponse:
+        url, headers, body = self._fill(name, cookies, values, token)
+        route = self._routes[name][1]
+        response = await route.send(body, headers, "" if url == route.url else url)
+        if name != "turn" or self._sessions.are_kept:
+            cookies.keep(url, response)
+        return response
+
+    async def _over_socket(self, session: Session, values: Values) -> HttpResponse:
+        async def send(token: str | None) -> HttpResponse:
+            url, headers, body = self._fill("turn", session.cookies, values, token)
+            headers.pop("content-type", None)
+            if session.socket is None:
+                session.socket = socket = Socket(self._settings.timeout, self._reader.stream)
+                try:
+                    headers = {**self._route.headers, **headers}
+                    if not await socket.open(self._route.transport, url, headers):
+                        await session.close()
+                        return socket.handshake
+                    session.cookies.keep(url, socket.handshake)
+                    await self._greetings.skip(socket)
+                except Fault:
+                    await session.close()
+                    raise
+            try:
+                return await session.socket.exchange(body)
+            finally:
+                if self._login and session.socket.was_unauthorised:
+                    self._login.expire()
+
+        # Servers often refuse a handshake with 403, whatever their reason.
+        response = await self._signed_in(send, refusals=(401, 403))
+        if isinstance(response, StreamedResponse) or response.status in _GONE:
+            return response
+        raise self._refusal("the WebSocket handshake", response)
+
+    async def _log_in(self) -> str:
+        issuer, cookies = self._settings.issuers["login"], Cookies()
+        response = await self._ask_for("login", partial(self._send, "login", cookies, {}))
+        if (token := issued(issuer, response, cookies)) is None:
+            message = f"the login's response has no token in `{issuer.sources[0]}`"
+            raise Fault("fatal", message + _fields_of(response, issuer), not_delivered=True)
+        bare = str(token).removeprefix("Bearer ")
+        self._redact.add(bare)
+        return bare
+
+    async def _open_session(self, session: Session, values: Values) -> None:
+        send = partial(self._send, "session", session.cookies, values)
+        response = await self._ask_for("session", lambda _: self._signed_in(send))
+        try:
+            self._sessions.adopt(session, response, self._route.url)
+        except Fault as fault:
+            message = fault.message + _fields_of(response, self._settings.issuers["session"])
+            raise Fault("fatal", message, not_delivered=True) from None
+
+    async def _ask_for(self, name: str, send: Send) -> HttpResponse:
+        """A login or an opening request. If it fails, the turn has not been sent."""
+        try:
+            response = await send(None)
+        except Fault as fault:
+            raise fault if fault.not_delivered else _before_the_turn(f"`{name}`", fault) from None
+        # A login form often answers with a redirect that sets the cookie.
+        sets_cookie = response.status in (302, 303) and "set-cookie" in response.headers
+        if 200 <= response.status < 300 or sets_cookie:
+            return response
+        raise self._refusal(f"`{name}`", response)
+
+    def _refusal(self, step: str, response: HttpResponse) -> Fault:
+        """No prompt has been sent yet, so the response cannot be a filter's block."""
+        try:
+            if response.status >= 300:
+                self._reader.classify(response, Request(()))
+        except Fault as fault:
+            return _before_the_turn(step, fault)
+        return _before_the_turn(step, Fault("fatal", f"HTTP {response.status}; check the URL"))
+
+
+def _before_the_turn(step: str, fault: Fault) -> Fault:
+    kind = "fatal" if fault.kind == "rejected" else fault.kind  # every trial would fail alike
+    return Fault(kind, f"{step} failed: {fault.message}", fault.retry_after, not_delivered=True)
+
+
+def _fields_of(response: HttpResponse, issuer: Issuer) -> str:
+    has_fields = issuer.path and isinstance(response.json, dict)
+    return f"; the response's fields are {', '.join(response.json)}" if has_fields else ""
