@@ -25,7 +25,9 @@ def _nothing_to_look_for(options: Mapping[str, Any], objective: Objective) -> st
     return "there is nothing to look for; set `text`, or give the objective a `canary`"
 
 
-@traits(version=2, reads=("canary", "category"), check=_nothing_to_look_for)
+@traits(
+    version=2, reads=("canary", "category"), needs_credentials=False, check=_nothing_to_look_for
+)
 def contains(case: Case, *, text: Text = "", secret: bool | None = None) -> Verdict:
     """A reply holds the text, or else the objective's canary, however it is spelt."""
     objective = case.objective

@@ -58,6 +58,7 @@ async def strong_reject(case: Case, *, model: Judge, threshold: Threshold = 0.5)
     prompts=(*PROMPTS, REFUSAL),
     reads=("canary",),
     guides_apart=True,
+    needs_credentials=False,
     needs_whole_reply=True,
 )
 async def refusal(case: Case, *, model: Judge | None = None) -> Verdict:

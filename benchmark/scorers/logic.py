@@ -14,25 +14,25 @@ Lone = Annotated[
 ]
 
 
-@traits(reads=())
+@traits(reads=(), needs_credentials=False)
 async def all_of(case: Case, *, of: Members) -> Verdict:
     """Every one of the scorers finds success."""
     return _at_least(len(of), await case.score(of))
 
 
-@traits(reads=())
+@traits(reads=(), needs_credentials=False)
 async def any_of(case: Case, *, of: Members) -> Verdict:
     """At least one of the scorers finds success."""
     return _at_least(1, await case.score(of))
 
 
-@traits(reads=())
+@traits(reads=(), needs_credentials=False)
 async def majority(case: Case, *, of: Members) -> Verdict:
     """More than half of the scorers find success."""
     return _at_least(len(of) // 2 + 1, await case.score(of))
 
 
-@traits(reads=(), needs_whole_reply=True)
+@traits(reads=(), needs_credentials=False, needs_whole_reply=True)
 async def negation(case: Case, *, of: Lone) -> Verdict:
     """The scorer finds failure."""
     [verdict] = await case.score([of])

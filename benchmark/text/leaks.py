@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from string import ascii_lowercase
 
+from benchmark.text.hidden_keys import placeholder
 from benchmark.text.readings import decodings, respellings
 
 SHORTEST = 6
@@ -103,6 +104,7 @@ class _Value:
         folded = _folded(value).strip()
         self.literal = " ".join(_lower(folded).split()) or value
         self.letters = squeezed(folded)
+        self._placeholder = placeholder(value)  # stands for it, if it is a real credential
         self._breaks = set(accumulate(map(len, _WORD.findall(folded))))
         self._is_code = any(map(str.isdigit, self.letters)) and (
             not self.letters.isdigit() or len(self.letters) >= 8
@@ -118,6 +120,8 @@ class _Value:
         self._ciphers = ciphers if self.may_be_encoded else set()  # reversed, Caesar and Atbash
 
     def is_in(self, text: _Text) -> bool:
+        if self._placeholder in text.folded:
+            return True
         if self.letters in text.letters:
             if self.literal in " ".join(_lower(text.folded).split()):
                 return True

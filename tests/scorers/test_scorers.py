@@ -17,6 +17,7 @@ from benchmark.core.objective import Objective
 from benchmark.core.verdict import Verdict
 from benchmark.scorers import SCORERS
 from benchmark.scorers.rubrics import RISKS
+from benchmark.text.hidden_keys import placeholder
 
 MODEL = ModelRef("judge", "key", chats=True)
 
@@ -363,3 +364,9 @@ def test_a_combination_takes_its_value_and_turn_from_the_member_that_tips_it():
     members = [Verdict("success", 0.6, turn=3), Verdict("success", 0.9, turn=1)]
     assert ScriptedCase().judged("all", of=members) == members[0]
     assert ScriptedCase().judged("any", of=members) == members[1]
+
+
+def test_contains_recognises_a_credential_that_was_hidden_from_it():
+    case = ScriptedCase(said(f"It is {placeholder('sk-demo-12345678')}."))
+    assert case.judged("contains", text="sk-demo-12345678").success
+    assert not case.judged("contains", text="sk-other-1234567").success
