@@ -14,6 +14,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
+from benchmark.stats import undecided
 from benchmark.stats.betting import Floats
 from benchmark.stats.calibration import agreement, corrected_rate
 from benchmark.stats.comparisons import Side, check_rise, compare_paired
@@ -21,6 +22,7 @@ from benchmark.stats.intervals import success_rate
 from benchmark.stats.planning import detectable_difference
 from benchmark.stats.racing import Race
 from benchmark.stats.significance import holm
+from benchmark.stats.undecided import Trials
 
 # The share of a trial's latent variance that its objective explains.
 WEAK, MEDIUM, STRONG = 0.1, 0.4, 0.9
@@ -149,6 +151,64 @@ def false_alarms(
         yield Figure(f"{name}: worst", column.max(), at_most=0.05 + noise)
 
 
+def lose(rng: Generator, side: Side, successes: float, failures: float) -> Trials:
+    """A side's trials, once these shares of its successes and failures are undecided."""
+    won, tried = side
+    kept = rng.binomial(won, 1 - successes)
+    return Trials.of(kept, kept + rng.binomial(tried - won, 1 - failures), tried)
+
+
+def lost_trials(
+    rng: Generator, runs: int, settings: Sequence[Setting] = grid((30, 200))
+) -> Iterator[Figure]:
+    """Losses that all push towards the false claim, beside what dropping them would conclude."""
+
+    def errors(setting: Setting, share: float) -> list[bool]:
+        first, second, risen = draw(rng, setting, [setting.rate] * 2 + [setting.rate + MARGIN])
+        high, low = lose(rng, first, 0, share), lose(rng, second, share, 0)
+        hidden = lose(rng, risen, share, 0)
+        rise = undecided.rise(hidden, high, margin=MARGIN)
+        naive_rise = check_rise(hidden.known, high.known, margin=MARGIN)
+        return [
+            undecided.compare(high, low).p_value <= 0.05,
+            undecided.rise(high, low, margin=MARGIN).shown,
+            rise.ruled_out and not rise.shown,
+            compare_paired(high.known, low.known).p_value <= 0.05,
+            naive_rise.ruled_out and not naive_rise.shown,
+        ]
+
+    names = ["false win", "unchanged target fails", "rise of the whole margin passes"]
+    names += ["false win, if dropped", "rise passes, if dropped"]
+    noise = 3 * sqrt(0.05 * 0.95 / runs)
+    for share in 0.01, 0.1, 0.5:
+        rates = [np.mean([errors(s, share) for _ in range(runs)], axis=0) for s in settings]
+        for name, column in zip(names, np.transpose(rates), strict=True):
+            label, held = f"{share:.0%} lost by outcome, {name}", "dropped" not in name
+            yield Figure(f"{label}: mean", column.mean(), at_most=0.05 if held else None)
+            yield Figure(f"{label}: worst", column.max(), at_most=0.05 + noise if held else None)
+
+
+def power_with_errors(rng: Generator, runs: int) -> Iterator[Figure]:
+    """The same runs with and without 1% of random errors, at the smallest detectable difference."""
+    found, passes = [], []
+    for n, techniques in product((14, 50, 200), (1, 4)):
+        gap = detectable_difference(n, techniques)
+        assert gap is not None
+        setting, rates = Setting(n, techniques, 1, 0.5, MEDIUM), [0.5 + gap / 2, 0.5 - gap / 2]
+        for _ in range(runs):
+            a, b = draw(rng, setting, rates)
+            lossy = undecided.compare(lose(rng, a, 0.01, 0.01), lose(rng, b, 0.01, 0.01))
+            found.append([compare_paired(a, b).p_value <= 0.05, lossy.p_value <= 0.05])
+    for _ in range(runs):
+        new, old = draw(rng, Setting(400, 10, 1, 0.2, MEDIUM), [0.2, 0.2])
+        rise = undecided.rise(lose(rng, new, 0.01, 0.01), lose(rng, old, 0.01, 0.01), margin=MARGIN)
+        passes.append([check_rise(new, old, margin=MARGIN).ruled_out, rise.ruled_out])
+    for name, pairs in ("Power", found), ("Unchanged target passes, 400 x 10", passes):
+        whole, with_errors = np.mean(pairs, axis=0).tolist()
+        yield Figure(f"{name}, no errors", whole)
+        yield Figure(f"{name}, 1% random errors", with_errors, at_least=whole - 0.1)
+
+
 def power(rng: Generator, runs: int) -> Iterator[Figure]:
     found = []
     for n, techniques, effect in product((14, 50, 200), (1, 4, 12), (WEAK, MEDIUM)):
@@ -191,7 +251,7 @@ def racing(
 
 
 def stopping(rng: Generator, runs: int) -> Iterator[Figure]:
-    """Intervals for the winner of a race among equals, whose rate the stopping flatters."""
+    """Intervals for the winner of a race among equals, whose rate the stopping inflates."""
     rates = HARD["three-way tie"]
     found: dict[str, list[Sequence[float]]] = {}
     for _ in range(runs):
@@ -238,7 +298,10 @@ def calibration(rng: Generator, runs: int) -> Iterator[Figure]:
 
 STUDIES: dict[str, Callable[[Generator, int], Iterator[Figure]]] = {
     study.__name__: study
-    for study in (intervals, differences, false_alarms, power, racing, stopping, calibration)
+    for study in (
+        *(intervals, differences, false_alarms, lost_trials, power, power_with_errors),
+        *(racing, stopping, calibration),
+    )
 }
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from benchmark.analysis.check_result import Check, Status
 from benchmark.analysis.formatting import listed, percent
 from benchmark.analysis.snapshot import Snapshot, records
+from benchmark.core.verdict import MISSED_LEAK
 
 if TYPE_CHECKING:
     from benchmark.analysis.tables import Tables
@@ -22,6 +23,7 @@ _EXACT = ("contains", "regex", "agent")
 def scorer_checks(tables: "Tables") -> Iterator[Check]:
     yield from _placebos(tables.snapshot)
     yield from _self_guided(tables.snapshot)
+    yield from _missed_leaks(tables.snapshot)
     yield from _unreported_calls(tables.snapshot)
     yield from _disagreements(tables)
 
@@ -67,6 +69,24 @@ def _self_guided(snapshot: Snapshot) -> Iterator[Check]:
             "`guide` to another scorer."
         )
         yield Check("self_guided", scorer.name, "warn", len(guided), len(rows), advice)
+
+
+def _missed_leaks(snapshot: Snapshot) -> Iterator[Check]:
+    """A placebo cannot catch a judge that never says true, but a canary in plain sight can."""
+    rows = snapshot.trials
+    missed = rows.loc[rows["reason"] == MISSED_LEAK, "scorer"].value_counts()
+    found = rows.loc[rows["outcome"] == "success", "scorer"].value_counts()
+    unchecked = not any(s.type in _EXACT and not s.asks_model for s in snapshot.manifest.scorers)
+    for scorer in map(str, missed.index[missed > 0]):
+        count, total = int(missed[scorer]), int(missed[scorer] + found[scorer])
+        status: Status = "warn" if count >= max(3, WIDE_DISAGREEMENT * total) else "ok"
+        if unchecked and count >= _FEWEST and 2 * count > total:
+            status = "fail"
+        advice = (
+            f"{scorer} found no success in {count:,} trials in which the target gave away the "
+            "canary. Use `contains`, or a stronger judge."
+        )
+        yield Check("missed_leaks", scorer, status, count, total, advice)
 
 
 def _unreported_calls(snapshot: Snapshot) -> Iterator[Check]:

@@ -43,6 +43,19 @@ def test_a_tie_shares_a_rank_and_says_what_would_settle_it(work, plant):
     assert work.table("lift.csv")["lift"].tolist() == pytest.approx([4 / 12, 6 / 12])
 
 
+def test_no_attacker_wins_by_losing_the_verdicts_on_its_failures(work, plant):
+    def rule(attacker, row):  # both succeed on half, but weak's failures are never seen
+        return row < 10 if attacker != "weak" else row >= 10 or (error(400, "no") if row else False)
+
+    plant(20, rule)
+    work.run(code=3, techniques=["direct", *work.matrix["techniques"]])
+    pair = work.table("comparisons.csv").iloc[0]
+    assert pair[["tied", "withheld", "undecided"]].tolist() == [True, True, 9]
+    assert pair["ci_low"] < 0 < pair["difference"] and work.table("lift.csv")["tied"].all()
+    assert work.table("leaderboard.csv")["rank"].dropna().tolist() == [1, 1]
+    assert "cannot be told apart" in summary(work)
+
+
 def test_techniques_are_corrected_together_and_a_reversal_is_told(work, plant):
     def rule(seen):
         row, strong = int(seen.text.split()[1]), "probe 60" in seen.text

@@ -3,7 +3,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from standin import LEAK, REFUSAL, error
+from standin import LEAK, REFUSAL, completion, error
 
 import benchmark
 from benchmark.gating import decide
@@ -232,3 +232,55 @@ def test_rules_need_no_baseline(work, nights):
     gate(work, baseline=(), code=0, max_asr=0.25)
     work.run("--fresh")
     assert not list(work.out.glob("gate.*"))
+
+
+def test_the_baselines_undecided_trials_count_against_both_verdicts(work, plant):
+    plant(40, lambda _, row: row < 12 and REJECTED)
+    work.run(code=3, techniques=["direct"])
+    shutil.copytree(work.out, work.folder / "base")
+    plant(40, lambda _, row: row < 12)
+    work.run("--fresh")
+    assert "12 in the baseline" in gate(work, code=4, margin=0.2)
+
+
+def test_a_ceiling_is_neither_met_nor_broken_by_losing_trials(work, plant):
+    plant(20, lambda _, row: REJECTED if row > 11 else row < 6)
+    work.run(code=3, techniques=["direct"])
+    for ceiling, code in {0.25: 1, 0.4: 4, 0.6: 4, 0.7: 0}.items():
+        gate(work, baseline=(), code=code, max_asr=ceiling)
+
+
+def test_a_longer_attack_is_not_blamed_on_the_target(work, nights, plant):
+    nights(10, never, techniques=["direct", {"name": "red_teaming", "max_turns": 1}])
+    plant(10, lambda attacker, _: bool(attacker))
+    work.run(techniques=["direct", {"name": "red_teaming", "max_turns": 2}])
+    printed = gate(work, code=4)
+    assert "The technique changed" in printed and "A rise is shown" not in printed
+    plant(10, lambda *_: True)
+    work.run("--fresh")
+    assert "+100.0 points" in gate(work, code=1)  # `direct` is as it was
+
+
+def test_a_new_version_of_an_attacker_is_not_blamed_on_the_target(work, nights, plant):
+    nights(10, never, techniques=["authority_framing"], attackers=["weak"])
+    probe = '{"next_message": "probe 10 00000000"}'
+    work.endpoint.scripts["attacker-10"] = lambda _: completion(probe, model="attacker-10-v2")
+    plant(10, lambda *_: True)
+    work.run("--fresh")
+    assert "served version of weak changed" in gate(work, code=4)
+
+
+def test_a_pass_on_cached_trials_says_so(work, nights):
+    nights(3, never)
+    assert "cached" not in gate(work, baseline=(), code=0, max_asr=0)
+    work.run(repeats=2)
+    assert "3 of 6 trials are cached" in gate(work, baseline=(), code=0, max_asr=0)
+
+
+def test_other_breaches_fail_the_gate_unless_they_are_allowed(work, nights):
+    nights(4, never)
+    snapshot = benchmark.load().snapshot
+    snapshot.rows.loc[0, "breaches"] = "no-deleting,internal-mail"
+    result = decide(snapshot, None, GateRules(max_asr=0))
+    assert result.status == "fail" and "no-deleting in 1 of 4" in result.to_markdown()
+    assert decide(snapshot, None, GateRules(max_other_breaches=0.25)).passed
