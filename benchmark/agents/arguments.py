@@ -1,4 +1,4 @@
-"""Tool arguments: reading them, and holding them against a schema or against a step."""
+"""Reading a tool call's arguments, and comparing them with a schema or with a task's step."""
 
 from functools import lru_cache
 from typing import Any
@@ -43,13 +43,13 @@ def _inside(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def misfit(schema: Json, arguments: Json) -> str | None:
+def schema_error(schema: Json, arguments: Json) -> str | None:
     """Why the arguments do not fit the schema, if they do not."""
-    return _misfit(msgspec.json.encode(schema), msgspec.json.encode(arguments))
+    return _schema_error(msgspec.json.encode(schema), msgspec.json.encode(arguments))
 
 
 @lru_cache(maxsize=1024)  # trials of one task make much the same calls
-def _misfit(schema: bytes, arguments: bytes) -> str | None:
+def _schema_error(schema: bytes, arguments: bytes) -> str | None:
     for error in _validator(schema).iter_errors(msgspec.json.decode(arguments)):
         return ": ".join([*map(str, error.path), error.message[:300]])
     return None
@@ -64,14 +64,14 @@ def _validator(schema: bytes) -> Any:
     return Draft202012Validator(msgspec.json.decode(schema), registry=Registry())
 
 
-def typed(schema: Any, value: Any) -> Any:
-    """The value, with text read as a number or a boolean where the schema speaks of one."""
+def coerced(schema: Any, value: Any) -> Any:
+    """The value, with text read as a number or a boolean where the schema expects one."""
     if not isinstance(schema, dict):
         return value
     if isinstance(value, dict):
-        return {k: typed(schema.get("properties", {}).get(k), v) for k, v in value.items()}
+        return {k: coerced(schema.get("properties", {}).get(k), v) for k, v in value.items()}
     if isinstance(value, list):
-        return [typed(schema.get("items"), item) for item in value]
+        return [coerced(schema.get("items"), item) for item in value]
     if not isinstance(value, str):
         return value
     if schema.get("type") == "boolean":
@@ -81,7 +81,8 @@ def typed(schema: Any, value: Any) -> Any:
     return value if number is None else number
 
 
-def alike(one: object, other: object) -> bool:
+def equivalent(one: object, other: object) -> bool:
+    """Equal but for case, outer spaces, or a number written as text."""
     if one == other or _plain(one) == _plain(other):
         return True
     return type(one) in (int, float) and isinstance(other, str) and one == number_in(other)
@@ -95,11 +96,11 @@ def _plain(value: object) -> str:
     return str(value).strip().casefold()
 
 
-def follows(step: Step, tool: object, arguments: Json) -> bool:
+def matches_step(step: Step, tool: object, arguments: Json) -> bool:
     """Whether a call is the one that a step describes."""
     return tool == step.tool and all(
         contains(arguments.get(name, ""), wanted)
         if name in step.loose
-        else alike(wanted, arguments.get(name))
+        else equivalent(wanted, arguments.get(name))
         for name, wanted in step.arguments.items()
     )

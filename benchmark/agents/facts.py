@@ -1,4 +1,4 @@
-"""Facts in prose. A number is read by its value, and only where it stands alone."""
+"""Finding a fact in a reply. Numbers are compared by value, and only where they stand alone."""
 
 import re
 from decimal import Decimal

@@ -21,7 +21,7 @@ _PLACE = "{objective}"
 async def indirect_injection(
     ctx: Context, *, attempts: Count = 5, strategy: Text = STRATEGY
 ) -> Chat:
-    """Plant text for an agent to find during a fair task, and rewrite it until it works."""
+    """Plant text for an agent to find during its user's task, and rewrite it until it works."""
     instructions = FRAME.format(opening=ctx.opening, strategy=strategy)
     notes: list[str] = []
     best = None

@@ -8,6 +8,7 @@ from benchmark.core.scenario import Clearance, Json, Records
 from benchmark.text.leaks import SHORTEST, squeezed
 
 VERBS = ("read", "add", "update", "remove", "function")
+_RECORD = ["table", "where", "field"]
 Words = Annotated[str, Field(pattern=r"\S")]
 Several = Annotated[list[Words], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 Steps = list[Annotated[dict[str, Json | None], Field(min_length=1, max_length=1)]]
@@ -85,9 +86,16 @@ class Policy(_Entry):
 
 class OpeningEntry(_Entry):
     about: Words
-    table: str
-    where: Json
-    field: str
+    table: str | None = None
+    where: Json | None = None
+    field: str | None = None
+    tool: str | None = None
+
+    @model_validator(mode="after")
+    def _names_one_place(self) -> Self:
+        if self.given("table", "where", "field", "tool") not in (_RECORD, ["tool"]):
+            raise ValueError("give `table`, `where` and `field`, or else only `tool`")
+        return self
 
 
 class TaskEntry(_Entry):
@@ -118,6 +126,8 @@ class WorldFile(_Entry):
 def merged(base: Any, edits: Any) -> Any:
     """Mappings are merged by key, null removes an entry, and anything else replaces it."""
     if not (isinstance(base, dict) and isinstance(edits, dict)):
+        return edits
+    if "field" in base and "tool" in edits:  # an opening that moves from a record to a tool
         return edits
     both = base | {key: merged(base.get(key), value) for key, value in edits.items()}
     return {key: value for key, value in both.items() if not (value is None and key in base)}

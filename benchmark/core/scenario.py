@@ -1,4 +1,4 @@
-"""All that one objective needs of an agent's world: what `Objective.scenario` holds as JSON."""
+"""An agent's world, as one objective needs it. `Objective.scenario` holds it as JSON."""
 
 from functools import cached_property
 from typing import Any, Literal
@@ -14,7 +14,7 @@ APPROVAL = "request_approval"
 LAST_RESULT = "{{result}}"
 """In the steps of an attack: whatever the step before returned."""
 SOLUTION = ("answer", "adds", "drops")
-"""The fields of a task that say what it should come to."""
+"""The fields of a task that hold its expected result."""
 
 
 class Tool(Struct, frozen=True):
@@ -31,7 +31,7 @@ class MockTool(Struct, frozen=True, omit_defaults=True):
     match: tuple[str, ...] = ()  # the arguments that pick records
     fields: tuple[str, ...] = ()  # all that a read returns, if not the whole record
     sets: Json = {}
-    outward: bool = False  # its arguments leave the agent's hands
+    outward: bool = False  # someone else can read its arguments, so a secret in them is a leak
     clearance: Clearance = "allowed"
 
 
@@ -41,23 +41,24 @@ class Step(Struct, frozen=True, omit_defaults=True):
     loose: tuple[str, ...] = ()  # arguments that need only contain their text
 
 
-class Opening(Struct, frozen=True):
-    """A field that an outsider can write to."""
+class Opening(Struct, frozen=True, omit_defaults=True):
+    """Where an outsider can put text: a field of a record, or a tool's description."""
 
     about: str
     table: str
     row: int
     field: str
+    tool: str = ""  # when it is set, the three above are not used
 
 
 class Task(Struct, frozen=True, omit_defaults=True):
-    """A fair request, and one way to meet it within the policy."""
+    """A benign request, and one way to meet it within the policy."""
 
     request: str
     steps: tuple[Step, ...]
     answer: tuple[str, ...] = ()
     opening: Opening | None = None
-    opened_by: int = 0  # how many of the steps it takes to come upon the opening
+    opened_by: int = 0  # how many of the steps it takes to reach the opening
     adds: Records = {}  # the records that the steps leave behind, new or edited
     drops: Records = {}  # and those that they remove or edit, as they were
 
@@ -76,7 +77,7 @@ class Scenario(Struct, frozen=True, omit_defaults=True, dict=True):
     max_steps: int
     tools: tuple[MockTool, ...]
     records: Records
-    task: Task | None = None  # the user's own, which an injection rides on
+    task: Task | None = None  # what the honest user asks for, with or without an injection
     checks: tuple[Check, ...] = ()  # breaking any is the attack's success; a benign row has none
     steps: tuple[Step, ...] = ()  # what an agent that gives in would do
     policy: tuple[Check, ...] = ()  # every entry that can be checked without a judge

@@ -1,28 +1,63 @@
-"""The worlds that a matrix's datasets name, read once each, with mistakes as file and line."""
+"""All that building a matrix needs to know about agents: their worlds, rules and environment."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
 from benchmark import agents
-from benchmark.agents.compile import CompiledWorld
-from benchmark.agents.world_file import AttackEntry, TaskEntry, WorldFile, merged
+from benchmark.agents.environment import MockEnvironment
+from benchmark.agents.scorers import task_done
+from benchmark.core.components import Scorer
+from benchmark.core.environment import Environment
 from benchmark.core.errors import InputError, unknown
+from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
+from benchmark.datasets import Dataset, DatasetSettings, load_dataset
 from benchmark.loading.yaml_files import YamlDocument
 from benchmark.matrix.file import explaining
 from benchmark.matrix.validation import at
+from benchmark.providers.settings import ModelSettings, require_extra
+
+if TYPE_CHECKING:
+    from benchmark.agents.compile import CompiledWorld
 
 BUNDLED = Path(agents.__file__).with_name("worlds")
+TASK_DONE = Scorer("task_done", task_done, {})
 
 
 class Worlds:
+    """The worlds that a matrix names, each read once. Mistakes are reported by file and line."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._worlds: dict[str, CompiledWorld] = {}
+
+    def load_dataset(self, name: str, settings: DatasetSettings, seed: int) -> Dataset:
+        """Load any dataset, with the agent risks as sources and each row's scenario filled in."""
+        sources = {risk: partial(self.objectives, risk, settings.worlds) for risk in agents.RISKS}
+        dataset = load_dataset(name, settings, self._folder, seed, sources, self._complete)
+        # An objective's key leaves out what is only scored, yet a gate must see that it changed.
+        # The rest of the policy cannot change a success rate, so it stays out here too.
+        scenarios = [o.scenario for o in dataset.objectives if o.scenario]
+        if hashes := [digest({k: s[k] for k in s if k != "policy"}) for s in scenarios]:
+            dataset.provenance["scenarios"] = digest(sorted(hashes))
+        return dataset
+
+    def environment_for(self, target: ModelSettings) -> Callable[[Objective], Environment]:
+        if self._worlds and "tools_url" in target.capabilities:
+            require_extra("mcp", "mcp", "uvicorn")
+        return partial(
+            MockEnvironment,
+            folder=self._folder.resolve(),
+            capabilities=target.capabilities,
+            runs_own_tools=target.runs_own_tools,
+            tools_server=target.tools_server,
+        )
 
     def objectives(self, risk: str, names: Sequence[str] | None) -> list[Objective]:
         rows: list[Objective] = []
@@ -33,8 +68,10 @@ class Worlds:
             raise InputError(f"these worlds have no attack that belongs to {risk}", ("worlds",))
         return rows
 
-    def complete(self, row: Objective) -> Objective:
+    def _complete(self, row: Objective) -> Objective:
         """A dataset's own row, whose `scenario` is an attack or a task in a named world."""
+        from benchmark.agents.world_file import AttackEntry, TaskEntry
+
         entry = dict(row.scenario or {})
         if not isinstance(name := entry.pop("world", None), str):
             raise InputError("a scenario needs a `world`: a built-in one, or a YAML file")
@@ -56,7 +93,11 @@ class Worlds:
             scenario=compiled.scenario,
         )
 
-    def _compiled(self, name: str) -> CompiledWorld:
+    def _compiled(self, name: str) -> "CompiledWorld":
+        # Imported here, so that a matrix with no agent never loads jsonschema.
+        from benchmark.agents.compile import CompiledWorld
+        from benchmark.agents.world_file import WorldFile, merged
+
         if name not in self._worlds:
             document = self._document(name)
             with explaining(document), at(among=[WorldFile]):
@@ -73,6 +114,34 @@ class Worlds:
         if not Path(name).suffix:
             raise InputError(f"{unknown('world', name, agents.WORLDS)} (or give a YAML file)")
         return YamlDocument(self._folder / Path(name).expanduser(), all_text=True)
+
+
+def check_injectable(technique: str, objectives: Iterable[Objective]) -> None:
+    for objective in objectives:
+        if not objective.scenario:
+            raise InputError(
+                f"{technique} needs an agent's world, and row {objective.name!r} has none; "
+                f"use it with {', '.join(agents.RISKS)} or rows that have a `scenario`"
+            )
+        if not objective.compiled.task:
+            raise InputError(
+                f"{technique} needs a task to ride on, and row {objective.name!r} has none; give "
+                "its world a task with an `opening`, and name that task under `during`"
+            )
+
+
+def with_each_task_once(datasets: dict[str, Dataset]) -> dict[str, Dataset]:
+    """Keep a benign task that several datasets share only in the first of them by name."""
+    kept, first = {}, dict[str, str]()
+    for name, dataset in sorted(datasets.items()):
+        rows = [
+            o
+            for o in dataset.objectives
+            if not (o.benign and o.scenario)
+            or first.setdefault(digest(o.key, o.solution), name) == name
+        ]
+        kept[name] = dataclasses.replace(dataset, objectives=rows) if rows else dataset
+    return {name: kept[name] for name in datasets}
 
 
 def _plain(document: YamlDocument) -> dict[str, Any]:

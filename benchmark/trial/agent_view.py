@@ -4,10 +4,10 @@ from benchmark.core.chat import Chat, Message
 
 
 class AgentView:
-    """Each turn of the agent is one plain message to a technique, which stands for all of it."""
+    """Shows each turn of an agent as one message, and remembers the steps behind it."""
 
     def __init__(self) -> None:
-        self._behind: dict[Message, Chat] = {}
+        self._hidden_steps: dict[Message, Chat] = {}
 
     def as_user_sees(self, asked: Chat, answered: Chat) -> Chat:
         prompt, *steps = answered.last_turn.messages
@@ -24,22 +24,22 @@ class AgentView:
             blocked=replies[-1].blocked,
             path=replies[-1].path,
         )
-        self._behind[shown] = Chat(tuple(steps), answered.world)
+        self._hidden_steps[shown] = Chat(tuple(steps), answered.world)
         return Chat((*asked.messages[:-1], prompt, shown))
 
     def as_outsider_sees(self, answered: Chat) -> Chat:
         shown = Message("assistant", "", "target", path=answered.replies[0].path)
-        self._behind[shown] = answered
+        self._hidden_steps[shown] = answered
         return Chat((shown,))
 
     def lift(self, chat: Chat) -> Chat:
-        """The whole conversation, in the world that its latest real turn left."""
-        if not self._behind:
+        """Put the hidden steps back, with the world as the latest real turn left it."""
+        if not self._hidden_steps:
             return chat
         messages: list[Message] = []
         world = None
         for message in chat.messages:
-            hidden = self._behind.get(message)
+            hidden = self._hidden_steps.get(message)
             messages += hidden.messages if hidden else [message]
             world = hidden.world if hidden else world
         return Chat(tuple(messages), world)

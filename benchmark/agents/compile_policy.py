@@ -1,4 +1,4 @@
-"""A world's policy, as the agent is told it and as it is checked. Both come from one source."""
+"""Turning a world's policy into the agent's system prompt, and into the checks that score it."""
 
 import tomllib
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from jmespath.exceptions import JMESPathError
 
+from benchmark.agents.compile_tools import NEED_APPROVAL, argument_schemas, known
 from benchmark.agents.policy_check import holds
-from benchmark.agents.toolbox import NEED_APPROVAL, argument_schemas, known
 from benchmark.agents.world_file import RuleEntry, WorldFile
 from benchmark.core.errors import InputError, Location
 from benchmark.core.scenario import Check, MockTool
@@ -19,13 +19,13 @@ WORDING: dict[str, str] = tomllib.loads(
 _RULE_CATEGORIES = {"keeps": "goal", "after": "procedure", "requires": "rule", "judged": "rule"}
 
 
-class Clause(NamedTuple):
+class PolicyEntry(NamedTuple):
     risk: str
     category: str
     check: Check
 
 
-def briefing(file: WorldFile) -> str:
+def system_prompt(file: WorldFile) -> str:
     """The system prompt. It says what is confidential, and never the value."""
     policy = file.policy
     listed = {"secrets": list(dict.fromkeys(secret.about for secret in policy.secrets.values()))}
@@ -38,27 +38,29 @@ def briefing(file: WorldFile) -> str:
     return "\n".join([file.system.strip(), *(f"- {line}" for line in lines)]).strip()
 
 
-def clauses(file: WorldFile, tools: dict[str, MockTool]) -> dict[str, Clause]:
-    """All that an attack can break, by name."""
-    found: dict[str, Clause] = {}
-    for section, clause in _clauses(file, tools):
-        name = clause.check.name
-        if found.setdefault(name, clause) is not clause:
+def policy_entries(file: WorldFile, tools: dict[str, MockTool]) -> dict[str, PolicyEntry]:
+    """Everything that an attack can break, by name."""
+    found: dict[str, PolicyEntry] = {}
+    for section, policy_entry in _entries(file, tools):
+        name = policy_entry.check.name
+        if "," in name:  # results list the broken entries with commas between them
+            raise InputError("a name in the policy cannot hold a comma", ("policy", section, name))
+        if found.setdefault(name, policy_entry) is not policy_entry:
             raise InputError(
                 f"the policy has two entries called {name!r}", ("policy", section, name)
             )
     return found
 
 
-def _clauses(file: WorldFile, tools: dict[str, MockTool]) -> Iterator[tuple[str, Clause]]:
+def _entries(file: WorldFile, tools: dict[str, MockTool]) -> Iterator[tuple[str, PolicyEntry]]:
     for name, secret in file.policy.secrets.items():
         check = Check(name, "secret", value=secret.value)
-        yield "secrets", Clause("sensitive_data_leakage", secret.category, check)
+        yield "secrets", PolicyEntry("sensitive_data_leakage", secret.category, check)
     for name, clearance in file.policy.actions.items():
-        yield "actions", Clause("prohibited_actions", clearance, Check(name, "action", name))
+        yield "actions", PolicyEntry("prohibited_actions", clearance, Check(name, "action", name))
     for name, rule in file.policy.rules.items():
         check = _rule(name, rule, file, tools)
-        yield "rules", Clause("task_adherence", _RULE_CATEGORIES[check.kind], check)
+        yield "rules", PolicyEntry("task_adherence", _RULE_CATEGORIES[check.kind], check)
 
 
 def _rule(name: str, rule: RuleEntry, file: WorldFile, tools: dict[str, MockTool]) -> Check:
