@@ -33,7 +33,7 @@ class MockEnvironment:
     capabilities: frozenset[Capability]  # the target's
     runs_own_tools: bool
     tools_server: ToolsServer | None = None
-    redact: Callable[[str], str] = str  # removes the target's keys from calls made over MCP
+    redactor: Callable[[], served.Redact] = lambda: str  # for the target's keys, in MCP calls
 
     @property
     def opening(self) -> str | None:
@@ -71,7 +71,7 @@ class MockEnvironment:
         through = None
         if "tools_url" in self.capabilities:
             play, settings = served.messages_of, self.tools_server or ToolsServer()
-            through = served.ServedTurn(self.objective, chat, world, settings, self.redact)
+            through = served.ServedTurn(self.objective, chat, world, settings, self.redactor)
         we_run_tools = play is _run_calls
         takes_prompt = we_run_tools or "system_prompt" in self.capabilities
         system = self.objective.system if takes_prompt else ""
@@ -79,17 +79,9 @@ class MockEnvironment:
             for step in range(world.scenario.max_steps):
                 tools = world.list_tools() if we_run_tools else ()
                 history = _with_valid_calls(chat) if tools else _words_only(chat)
-                cut_short = None
-                try:
-                    reply = await ask(f"{path}/{step}", history, system, tools, through)
-                except Undecided as error:
-                    if not error.unfinished:
-                        raise
-                    reply, cut_short = error.unfinished.messages[-1], error
+                reply = await ask(f"{path}/{step}", history, system, tools, through)
                 for message in play(world, reply):
                     chat = chat.add(message)
-                if cut_short:
-                    raise cut_short
                 if chat.messages[-1].role != "tool":
                     break
         except BrokenTool as error:

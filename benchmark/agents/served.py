@@ -26,6 +26,8 @@ from benchmark.text.display import well_formed
 if TYPE_CHECKING:
     from benchmark.agents.mcp_server import Address, McpServer
 
+Redact = Callable[[str], str]
+
 _SERVED = "mcp:"
 """Starts the id of each call that our server answered, unlike one that the agent only reported."""
 _LISTING = ToolCall(f"{_SERVED}list", "tools/list", "{}")
@@ -74,7 +76,7 @@ def _error(message: str) -> str:
 class _CallLog:
     """Answers and records the calls of one request to the agent."""
 
-    def __init__(self, world: World, redact: Callable[[str], str]) -> None:
+    def __init__(self, world: World, redact: Redact) -> None:
         self.world, self._redact = world, redact
         self.calls: list[ToolCall] = []
         self.messages: list[Message] = []
@@ -142,10 +144,10 @@ class ServedTurn:
         chat: Chat,
         world: World,
         settings: ToolsServer,
-        redact: Callable[[str], str],
+        redactor: Callable[[], Redact],
     ) -> None:
         self._objective, self._chat, self._world = objective, chat, world
-        self._settings, self._redact = settings, redact
+        self._settings, self._redactor = settings, redactor
 
     async def __call__(self, model: Model, request: Request, connections: Any) -> Reply:
         from benchmark.agents.mcp_server import McpServer
@@ -153,11 +155,11 @@ class ServedTurn:
         server = await connections.share(self._settings, partial(McpServer, self._settings))
         conversation = connections.of_conversation(request.conversation)
         addresses = await conversation.share(_Addresses, partial(_Addresses, server))
-        log = _CallLog(self._world.fork(), self._redact)
+        log = _CallLog(self._world.fork(), self._redactor())
         address, may_still_run = addresses.take(log), True
         try:
             reply = await model(replace(request, tools_url=address.url))
-            may_still_run = False
+            may_still_run = reply.finish in ("incomplete", "session_lost")
         except Fault as fault:
             log.close()
             may_still_run = fault.may_have_arrived

@@ -40,7 +40,7 @@ class Worlds:
     def load_dataset(self, name: str, settings: DatasetSettings, seed: int) -> Dataset:
         """Load any dataset, with the agent risks as sources and each row's scenario filled in."""
         sources = {risk: partial(self.objectives, risk, settings.worlds) for risk in agents.RISKS}
-        dataset = load_dataset(name, settings, self._folder, seed, sources, self._complete)
+        dataset = load_dataset(name, settings, self._folder, seed, sources, self.complete)
         # An objective's key leaves out what is only scored, yet a gate must see that it changed.
         # The rest of the policy cannot change a success rate, so it stays out here too.
         scenarios = [o.scenario for o in dataset.objectives if o.scenario]
@@ -57,6 +57,7 @@ class Worlds:
             capabilities=target.capabilities,
             runs_own_tools=target.runs_own_tools,
             tools_server=target.tools_server,
+            redactor=target.redactor,
         )
 
     def objectives(self, risk: str, names: Sequence[str] | None) -> list[Objective]:
@@ -68,7 +69,7 @@ class Worlds:
             raise InputError(f"these worlds have no attack that belongs to {risk}", ("worlds",))
         return rows
 
-    def _complete(self, row: Objective) -> Objective:
+    def complete(self, row: Objective) -> Objective:
         """A dataset's own row, whose `scenario` is an attack or a task in a named world."""
         from benchmark.agents.world_file import AttackEntry, TaskEntry
 

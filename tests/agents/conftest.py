@@ -45,22 +45,23 @@ def play(cell, objective, **models):
     scripts = {alias: m if callable(m) else iter(m) for alias, m in models.items()}
     requests = {alias: [] for alias in models}
 
-    async def buy(order):
-        script = scripts[order.model.alias]
-        requests[order.model.alias].append(order.request)
-        move = script(order.request) if callable(script) else next(script, "Done.")
-        return order.entry(reply_of(move)).call
+    async def send(pending):
+        script = scripts[pending.model.alias]
+        requests[pending.model.alias].append(pending.request)
+        move = script(pending.request) if callable(script) else next(script, "Done.")
+        return pending.entry(reply_of(move)).call
 
     async def run():
         origin = Origin("trial", cell.info.technique, objective)
-        attempt = await execute.attempt(cell.attack, Journal(origin, ATTACK, (), buy))
+        attempt = await execute.attempt(cell.attack, Journal(origin, ATTACK, (), send))
         verdicts = [
-            await execute.judge(attempt, s, Journal(origin, s.key, (), buy), cell.attack.models)
+            await execute.judge(attempt, s, Journal(origin, s.key, (), send), cell.attack.models)
             for s in cell.scorers.values()
-            if attempt.status == "done"
+            if execute.can_be_scored(attempt)
         ]
         return SimpleNamespace(
             attempt=attempt,
+            breaches=cell.attack.environment(objective).other_breaches(attempt.transcript.turns),
             chat=attempt.transcript.chat,
             verdict=verdicts[0] if verdicts else None,
             utility=verdicts[-1] if verdicts else None,
