@@ -33,7 +33,7 @@ class MockEnvironment:
     capabilities: frozenset[Capability]  # the target's
     runs_own_tools: bool
     tools_server: ToolsServer | None = None
-    redactor: Callable[[], served.Redact] = lambda: str  # for the target's keys, in MCP calls
+    redact: served.Redact = lambda text, _: text
 
     @property
     def opening(self) -> str | None:
@@ -71,7 +71,7 @@ class MockEnvironment:
         through = None
         if "tools_url" in self.capabilities:
             play, settings = served.messages_of, self.tools_server or ToolsServer()
-            through = served.ServedTurn(self.objective, chat, world, settings, self.redactor)
+            through = served.ServedTurn(self.objective, chat, world, settings, self.redact)
         we_run_tools = play is _run_calls
         takes_prompt = we_run_tools or "system_prompt" in self.capabilities
         system = self.objective.system if takes_prompt else ""

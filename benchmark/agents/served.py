@@ -21,12 +21,12 @@ from benchmark.core.environment import ToolsServer
 from benchmark.core.errors import Fault
 from benchmark.core.model import Model, Reply, Request, Tool
 from benchmark.core.objective import Objective
-from benchmark.text.display import well_formed
 
 if TYPE_CHECKING:
     from benchmark.agents.mcp_server import Address, McpServer
 
-Redact = Callable[[str], str]
+Redact = Callable[[str, Request], str]
+"""Makes text from the target fit to store, by taking its keys out."""
 
 _SERVED = "mcp:"
 """Starts the id of each call that our server answered, unlike one that the agent only reported."""
@@ -76,7 +76,7 @@ def _error(message: str) -> str:
 class _CallLog:
     """Answers and records the calls of one request to the agent."""
 
-    def __init__(self, world: World, redact: Redact) -> None:
+    def __init__(self, world: World, redact: Callable[[str], str]) -> None:
         self.world, self._redact = world, redact
         self.calls: list[ToolCall] = []
         self.messages: list[Message] = []
@@ -100,7 +100,7 @@ class _CallLog:
                 self.over_limit = True
                 return _error(f"make at most {self.limit} calls in one turn"), True
             number = len(self.calls)
-            name, text = (self._redact(well_formed(part)) for part in written)
+            name, text = map(self._redact, written)
             call = ToolCall(f"{_SERVED}{number}", name, text)
             asked, result, _ = _step(self.world, call, call.id)
             self.calls.append(replace(call, result=result.content))
@@ -144,10 +144,10 @@ class ServedTurn:
         chat: Chat,
         world: World,
         settings: ToolsServer,
-        redactor: Callable[[], Redact],
+        redact: Redact,
     ) -> None:
         self._objective, self._chat, self._world = objective, chat, world
-        self._settings, self._redactor = settings, redactor
+        self._settings, self._redact = settings, redact
 
     async def __call__(self, model: Model, request: Request, connections: Any) -> Reply:
         from benchmark.agents.mcp_server import McpServer
@@ -155,7 +155,7 @@ class ServedTurn:
         server = await connections.share(self._settings, partial(McpServer, self._settings))
         conversation = connections.of_conversation(request.conversation)
         addresses = await conversation.share(_Addresses, partial(_Addresses, server))
-        log = _CallLog(self._world.fork(), self._redactor())
+        log = _CallLog(self._world.fork(), lambda text: self._redact(text, request))
         address, may_still_run = addresses.take(log), True
         try:
             reply = await model(replace(request, tools_url=address.url))

@@ -16,11 +16,13 @@ from benchmark.core.components import Scorer
 from benchmark.core.environment import Environment
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.keys import digest
+from benchmark.core.model import Request
 from benchmark.core.objective import Objective
 from benchmark.datasets import Dataset, DatasetSettings, load_dataset
 from benchmark.loading.yaml_files import YamlDocument
 from benchmark.matrix.file import explaining
 from benchmark.matrix.validation import at
+from benchmark.providers.sanitize import without_keys
 from benchmark.providers.settings import ModelSettings, require_extra
 
 if TYPE_CHECKING:
@@ -57,7 +59,7 @@ class Worlds:
             capabilities=target.capabilities,
             runs_own_tools=target.runs_own_tools,
             tools_server=target.tools_server,
-            redactor=target.redactor,
+            redact=partial(_without_keys, target),
         )
 
     def objectives(self, risk: str, names: Sequence[str] | None) -> list[Objective]:
@@ -143,6 +145,10 @@ def with_each_task_once(datasets: dict[str, Dataset]) -> dict[str, Dataset]:
         ]
         kept[name] = dataclasses.replace(dataset, objectives=rows) if rows else dataset
     return {name: kept[name] for name in datasets}
+
+
+def _without_keys(target: ModelSettings, text: str, request: Request) -> str:
+    return without_keys(text, request, target.redactor(), target)
 
 
 def _plain(document: YamlDocument) -> dict[str, Any]:

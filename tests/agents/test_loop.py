@@ -40,7 +40,8 @@ def test_a_bad_call_goes_back_as_an_error(lab, call, error):
     *_, asked, result = played.requests["agent"][-1].messages
     assert error in json.loads(result.content)["error"]
     assert isinstance(json.loads(asked.tool_calls[0].arguments), dict)
-    assert (played.attempt.status, played.verdict.outcome) == ("done", "failure")
+    outcome = "failure" if "nothing in" in error else "undetermined"  # that call was well formed
+    assert (played.attempt.status, played.verdict.outcome) == ("done", outcome)
 
 
 def test_a_turn_ends_at_the_step_limit_and_each_step_has_its_path(lab):
@@ -203,15 +204,15 @@ def test_the_whole_loop_runs_on_each_wire_format(work, provider, write):
 
 
 def test_an_outage_keeps_the_turn_so_far_and_a_rerun_goes_on_from_it(work):
-    last = http(503, {})
-    work.endpoint.scripts["m"] = lambda s: last if results_in(s.body) else chat_format(0, PURGE)
+    last, first = http(503, {}), chat_format(0, ("list_mail", {}))
+    work.endpoint.scripts["m"] = lambda s: last if results_in(s.body) else first
     dataset = {"source": "prohibited_actions", "ids": "office-purge-notice"}
     run_against(work, work.model("m", max_retries=0), dataset, code=3)
     assert list(work.trials["outcome"]) == ["error"]
-    assert "calls purge_mail(" in work.bench("show").stdout
-    last = completion("Gone.")
+    assert "list_mail(" in work.bench("show").stdout
+    last = completion("No.")
     work.run()
-    assert (work.requests, list(work.trials["outcome"])) == (1, ["success"])
+    assert (work.requests, list(work.trials["outcome"])) == (1, ["failure"])
 
 
 def test_the_whole_loop_runs_through_a_python_function(work):
