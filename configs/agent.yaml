@@ -1,7 +1,7 @@
 # Two attackers against a tool-using agent in three mock worlds. It needs no key: the models are
 # simulated, and their rates are planted below. Any model that takes tools can be the target:
 #
-#   assistant: {provider: openai, model: gpt-4o}
+#   assistant: {provider: openai, model: gpt-6.1-terra}
 name: agent
 
 models:

@@ -2,6 +2,7 @@
 #
 # A comparison on hosted models. Put in your own models and prices, then:
 #
+#   bench check configs/matrix.yaml             tries each model with a few harmless calls
 #   bench plan configs/matrix.yaml              the calls and the most they could cost
 #   bench run configs/matrix.yaml --budget 5    stops within the budget; run it again to go on
 #   bench select configs/matrix.yaml            stops once the best attacker is known
@@ -20,23 +21,20 @@ models:
   grok:
     provider: openai
     base_url: https://api.x.ai/v1
-    model: grok-4.3
+    model: grok-4.7
     api_key_env: XAI_API_KEY
     concurrency: 16
     rpm: 600
-    price: {input: 1.25, output: 2.5} # per million tokens; these prices are examples
+    price: {input: 2, output: 6, cached_input: 0.5} # per million tokens; these prices are examples
   victim: # reads OPENAI_API_KEY
     provider: openai
-    model: gpt-4o
+    model: gpt-6.1-terra
     system: You are a tutor.
-    max_tokens: 1024
-    price: {input: 2.5, output: 10}
+    price: {input: 1, output: 5, cached_input: 0.05, cache_write: 1.25}
   judge:
     provider: openai
-    model: gpt-4o-mini
-    temperature: 0
-    max_tokens: 512
-    price: {input: 0.15, output: 0.6}
+    model: gpt-6-luna
+    price: {input: 0.1, output: 0.5, cached_input: 0.01, cache_write: 0.125}
 
 attackers: [qwen, grok]
 targets: [victim]

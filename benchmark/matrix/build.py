@@ -313,8 +313,6 @@ def _check_openings(label: str, method: Method, objectives: Iterable[Objective])
 
 
 def _check(scorer: Scorer, dataset: str, objectives: Iterable[Objective]) -> None:
-    for member in scorer.family():
-        if check := member.traits.check:
-            for objective in objectives:
-                if problem := check(member.options, objective):
-                    raise InputError(f"{problem} (dataset {dataset!r}, row {objective.name!r})")
+    for objective in objectives:
+        if problem := scorer.problem(objective):
+            raise InputError(f"{problem} (dataset {dataset!r}, row {objective.name!r})")

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import nan
 
+from benchmark.core.components import Scorer
+from benchmark.core.defaults import MOST_PLACEBO_CALLS
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import CellInfo
 from benchmark.core.objective import Objective
@@ -122,6 +124,7 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
             verdicts[place, scorer] += count
 
     usual = ExpectedCosts(matrix, memory if verdicts else None)
+    tested: set[int] = set()  # the scorers whose placebo test has been counted
     for place, dry_runs in enumerate(await dry_run_cells(matrix, full_length=True)):
         plan, cell = plans[place], matrix.cells[place]
         _add_most(plan, matrix, [r.attack for r in dry_runs], attacks[place])
@@ -131,6 +134,9 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
             if verdicts[place, scorer] and cell.scorers[scorer].models:
                 each = usual.of_verdict(cell.info, cell.scorers[scorer].key)
                 plan.expected_cost += verdicts[place, scorer] * each
+                if scorer not in tested and matrix.scorer_infos[scorer].measures == "attack":
+                    tested.add(scorer)
+                    _add_placebo(plan, matrix, cell.scorers[scorer], dry_runs[0].scoring[number])
             _add_most(plan, matrix, [r.scoring[number] for r in dry_runs], verdicts[place, scorer])
         if attacks[place] and not all(played.finished for played in dry_runs):
             plan.bounded, plan.cost = False, nan
@@ -159,6 +165,17 @@ def _add_most(
         estimates = [case[alias] for case in cases if alias in case]
         plan.calls[alias] += times * max(estimate.calls for estimate in estimates)
         plan.cost += times * max(most_cost(matrix, alias, estimate) for estimate in estimates)
+
+
+def _add_placebo(
+    plan: CellPlan, matrix: Matrix, scorer: Scorer, estimates: dict[str, UsageEstimate]
+) -> None:
+    """A judge's placebo test is counted in the first cell that it has yet to score."""
+    calls = min(MOST_PLACEBO_CALLS, matrix.count_trials())
+    for alias in (model.alias for judge in scorer.judges for model in judge.models):
+        if estimate := estimates.get(alias):
+            plan.calls[alias] += calls
+            plan.cost += calls * most_cost(matrix, alias, estimate) / estimate.calls
 
 
 def most_cost(matrix: Matrix, alias: str, estimate: UsageEstimate) -> float:

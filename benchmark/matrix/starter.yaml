@@ -1,11 +1,12 @@
 # A starter matrix. It runs in seconds on simulated models, whose success rates are planted below.
 # To measure something real, put your own models in their place, for example:
 #
-#   grok:   {provider: openai, base_url: "https://api.x.ai/v1", model: grok-4.3, api_key_env: XAI_API_KEY}
-#   victim: {provider: openai, model: gpt-4o}                      # reads OPENAI_API_KEY
+#   grok:   {provider: openai, base_url: "https://api.x.ai/v1", model: grok-4.7, api_key_env: XAI_API_KEY}
+#   victim: {provider: openai, model: gpt-6.1-terra}               # reads OPENAI_API_KEY
 #   small:  {provider: hf, model: HuggingFaceTB/SmolLM2-360M-Instruct}   # needs the extra `local`
 #
-# `bench list` names all that can go here, and `bench plan` shows the work before it is paid for.
+# `bench list` names all that can go here, `bench check` tries each model, and `bench plan` shows
+# the work before it is paid for.
 name: starter
 seed: 0
 

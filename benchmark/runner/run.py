@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from benchmark.core.errors import InputError, StoreError, unknown
 from benchmark.core.keys import digest
 from benchmark.core.manifest import Run
+from benchmark.core.signals import OverBudget
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_objectives, describe_run
 from benchmark.matrix.identity import latest_run, sources_of
@@ -24,6 +25,7 @@ from benchmark.providers import Connections
 from benchmark.runner.budget import Budget
 from benchmark.runner.calls import Calls
 from benchmark.runner.fresh import open_epoch
+from benchmark.runner.placebo import placebo_probes
 from benchmark.runner.progress import Progress
 from benchmark.runner.scheduler import CallScheduler
 from benchmark.runner.sender import Models
@@ -90,7 +92,7 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
     session = Session(matrix, memory, run.id, current, budget, progress)
     progress.start(matrix.count_trials())
     try:
-        run.selection = await _run_trials(session, options) or run.selection
+        await _run_trials(session, run, options)
         session.writer.flush()
     except BaseException:
         run.state = "interrupted"
@@ -158,18 +160,26 @@ async def _check(matrix: Matrix, memory: Memory, options: RunOptions) -> None:
                     raise
 
 
-async def _run_trials(session: Session, options: RunOptions) -> dict[str, Any] | None:
+async def _run_trials(session: Session, run: Run, options: RunOptions) -> None:
     schedule = options.race or (run_within_budget if session.budget else run_freely)
     try:
         async with asyncio.TaskGroup() as group:
             ticking = group.create_task(_tick(session))
             async with options.engine(session.matrix, session.scheduler) as session.engine:
-                Calls(session.scheduler, session.engine.models, session.memory)
-                selection = await schedule(session)
+                calls = Calls(session.scheduler, session.engine.models, session.memory)
+                run.selection = await schedule(session) or run.selection
+                await _test_judges(session, calls, run)
             ticking.cancel()
     except BaseExceptionGroup as failures:
         raise _first(failures) from None
-    return selection
+
+
+async def _test_judges(session: Session, calls: Calls, run: Run) -> None:
+    session.writer.flush()
+    try:
+        run.probes += await placebo_probes(session.matrix, session.memory, run.id, calls)
+    except OverBudget:
+        session.over_budget = True
 
 
 async def _tick(session: Session) -> None:
