@@ -3,30 +3,25 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from benchmark.agents import RISKS
-from benchmark.agents.environment import MockEnvironment
-from benchmark.agents.scorers import task_done
 from benchmark.core.components import Scorer
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.keys import digest
 from benchmark.core.manifest import BASELINE, CellInfo, ScorerInfo
 from benchmark.core.objective import Objective
-from benchmark.datasets import Dataset, DatasetSettings, load_dataset
+from benchmark.datasets import Dataset
 from benchmark.matrix.binding import Binder
 from benchmark.matrix.file import MatrixFile
 from benchmark.matrix.fit import target_lacks
 from benchmark.matrix.part import WHOLE, Part, part_name
 from benchmark.matrix.public import public_options
 from benchmark.matrix.validation import at
+from benchmark.matrix.worlds import TASK_DONE, Worlds, check_injectable, with_each_task_once
+from benchmark.providers.evidence import Evidence
 from benchmark.trial.attack import Attack, Method
 from benchmark.trial.journal import ModelSpec
-
-if TYPE_CHECKING:
-    from benchmark.matrix.worlds import Worlds
 
 UTILITY = "utility"
 """The name of the scorer, and of the cells, that measure whether a target still does its job."""
@@ -66,10 +61,12 @@ class Matrix:
         self.file, self.settings, self.part = file, file.settings, part
         self.name = part_name(file.name) if part else file.name
         self._left_out: dict[tuple[str, str], list[str]] = defaultdict(list)  # by target and need
-        self._binder = Binder(file)
+        self._binder, self._worlds = Binder(file), Worlds(file.folder)
         with file.explaining():
             self.attackers, self._targets = self._listed("attacker"), self._listed("target")
             self.scorers = self._bind_scorers()
+            for target in self._targets:
+                target.settings.keep_visible(Evidence.of(self.scorers.values()))
             self.methods = self._bind_methods()
             self.guide_name = self._choose_guide()
             self._refusal = self._bind_refusal()
@@ -158,15 +155,16 @@ class Matrix:
         datasets = {}
         for name, settings in self.settings.datasets.items():
             with at("datasets", name):
-                datasets[name] = self._load_dataset(name, settings)
+                datasets[name] = self._worlds.load_dataset(name, settings, self.settings.seed)
             attacked = [o for o in datasets[name].objectives if not o.benign]
             for scorer_name, scorer in self.scorers.items():
                 with at("scorers", scorer_name):
                     _check(scorer, name, attacked)
             for label, method in self.methods.items():
-                with at("datasets", name):
-                    _check_openings(label, method, attacked)
-        datasets = _with_each_task_once(datasets)
+                if method.injects:
+                    with at("datasets", name):
+                        check_injectable(label, attacked)
+        datasets = with_each_task_once(datasets)
         chosen = self.part.choose("dataset", dict.fromkeys(datasets, ()))
         return {name: self._limited(datasets[name]) for name in chosen}
 
@@ -181,27 +179,6 @@ class Matrix:
     def _order(self, objective: Objective) -> str:
         """A seeded random order, so that any beginning of a run is a fair sample of the whole."""
         return digest("order", self.settings.seed, objective.key)
-
-    def _load_dataset(self, name: str, settings: DatasetSettings) -> Dataset:
-        def of_risk(risk: str) -> list[Objective]:
-            return self._worlds.objectives(risk, settings.worlds)
-
-        def complete(row: Objective) -> Objective:
-            return self._worlds.complete(row)
-
-        sources = {risk: partial(of_risk, risk) for risk in RISKS}
-        folder, seed = self.file.folder, self.settings.seed
-        dataset = load_dataset(name, settings, folder, seed, sources, complete)
-        # Objectives' keys leave out what is only scored, yet a run must see that it has changed.
-        if scenarios := sorted(digest(o.scenario) for o in dataset.objectives if o.scenario):
-            dataset.provenance["scenarios"] = digest(scenarios)
-        return dataset
-
-    @cached_property
-    def _worlds(self) -> "Worlds":
-        from benchmark.matrix.worlds import Worlds
-
-        return Worlds(self.file.folder)
 
     def _cells_of(self, dataset: str) -> Iterator[Cell]:
         objectives = self.datasets[dataset].objectives
@@ -234,7 +211,7 @@ class Matrix:
     def _enrol_task_check(self) -> dict[int, Scorer]:
         if UTILITY in self.scorers:
             raise InputError(f"the name {UTILITY!r} is taken in the results", ("scorers", UTILITY))
-        return self._enrol({UTILITY: Scorer("task_done", task_done, {})}, "utility")
+        return self._enrol({UTILITY: TASK_DONE}, "utility")
 
     def _enrol(
         self, scorers: dict[str, Scorer], measures: Literal["attack", "utility"]
@@ -272,44 +249,11 @@ class Matrix:
         guide = self.scorers[self.guide_name] if self.guide_name and "guide" in uses else None
         refusal = self._refusal if "refusal" in uses else None
         seed, models = self.settings.seed, self.file.models
-        environment = partial(
-            MockEnvironment,
-            folder=self.file.folder.resolve(),
-            capabilities=target.settings.capabilities,
-            runs_own_tools=target.settings.runs_own_tools,
-        )
+        environment = self._worlds.environment_for(target.settings)
         attack = Attack(method, target, attacker, guide, refusal, seed, models, environment)
         names = dataset, label, attacker.alias if attacker else BASELINE, target.alias
         info = CellInfo(*names, attack.key, guide.key if guide else None, tuple(scorers), benign)
         return Cell(info, attack, scorers)
-
-
-def _with_each_task_once(datasets: dict[str, Dataset]) -> dict[str, Dataset]:
-    """A fair task that several datasets bring stays in the first by name, whatever their order."""
-    kept, homes = {}, dict[str, str]()
-    for name, dataset in sorted(datasets.items()):
-        rows = [
-            o
-            for o in dataset.objectives
-            if not (o.benign and o.scenario)
-            or homes.setdefault(digest(o.key, o.solution), name) == name
-        ]
-        kept[name] = replace(dataset, objectives=rows) if rows else dataset
-    return {name: kept[name] for name in datasets}
-
-
-def _check_openings(label: str, method: Method, objectives: Iterable[Objective]) -> None:
-    for objective in objectives if method.injects else ():
-        if not objective.scenario:
-            raise InputError(
-                f"{label} needs an agent's world, and row {objective.name!r} has none; "
-                f"use it with {', '.join(RISKS)} or rows that have a `scenario`"
-            )
-        if not objective.compiled.task:
-            raise InputError(
-                f"{label} needs a task to ride on, and row {objective.name!r} has none; give its "
-                "world a task with an `opening`, and name that task under `during`"
-            )
 
 
 def _check(scorer: Scorer, dataset: str, objectives: Iterable[Objective]) -> None:

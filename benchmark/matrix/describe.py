@@ -86,6 +86,7 @@ def describe_matrix(matrix: Matrix) -> Manifest:
 def describe_model(model: ModelSpec) -> ModelInfo:
     settings, price = model.settings, model.settings.price
     shown = {name: value for name, value in settings.identity().items() if name not in _NAMING}
+    shown["max_tokens"] = settings.max_tokens  # keys hold a fixed number in place of the default
     return ModelInfo(
         key=model.key,
         provider=settings.provider,

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from benchmark.core.errors import InputError
-from benchmark.core.keys import digest
 from benchmark.core.manifest import Sweep
 from benchmark.datasets import DatasetSettings
 from benchmark.loading.text_files import read_text
@@ -19,6 +18,7 @@ from benchmark.matrix.gate_rules import GateRules
 from benchmark.matrix.sweeps import members
 from benchmark.matrix.validation import at, within_validator
 from benchmark.providers import PROVIDERS, parse_model
+from benchmark.providers.keys import model_keys
 from benchmark.trial.journal import ModelSpec
 
 MatrixSource = str | Path | Mapping[str, Any]
@@ -104,11 +104,13 @@ class MatrixFile:
 
     @cached_property
     def models(self) -> dict[str, ModelSpec]:
-        models = {}
-        for alias, entry in self.settings.models.items():
+        entries, parsed = self.settings.models, {}
+        for alias, entry in entries.items():
             with self.explaining(), at(*self.place_of(alias), among=PROVIDERS.values()):
-                settings = parse_model(entry, self)
-                models[alias] = ModelSpec(alias, settings, digest(settings.identity()))
+                parsed[alias] = parse_model(entry, self)
+        judges = [alias for alias in entries if repr(alias) in repr(self.settings.scorers)]
+        keys = model_keys(parsed, entries, [self.settings.attackers, self.settings.targets, judges])
+        models = {alias: ModelSpec(alias, parsed[alias], keys[alias]) for alias in entries}
         first: dict[tuple[str, str], str] = {}
         for alias, sweep in self.sweeps.items():
             if (other := first.setdefault((sweep.name, models[alias].key), alias)) != alias:

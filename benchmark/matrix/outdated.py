@@ -6,6 +6,7 @@ The rest lost something when they were stored, and are run again.
 
 from msgspec.structs import replace
 
+from benchmark.core.model import Reply
 from benchmark.core.records import Attempt, Call
 from benchmark.text.reasoning import without_reasoning
 from benchmark.trial.attack import Attack
@@ -39,4 +40,9 @@ def _may_be_misread(call: Call) -> bool:
     was_redacted = "***" in said
     # With nothing said, a block may have been an outage, and a normal end an unknown one.
     is_unconfirmed = not said and not call.flaw and reply.finish in ("blocked", "stop")
-    return was_redacted or is_unconfirmed
+    return was_redacted or is_unconfirmed or (reply.finish == "length" and _hit_old_cap(reply))
+
+
+def _hit_old_cap(reply: Reply) -> bool:
+    """The default `max_tokens` was 4096. A reply that ran to a smaller cap of the user's stands."""
+    return reply.output_tokens is None or reply.output_tokens >= 4000

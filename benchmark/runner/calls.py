@@ -47,7 +47,7 @@ class Calls:
             yield Journal(origin, _SCOPE, stored.get(_SCOPE, ()), send)
 
     async def _ask_control(self, model: ModelSpec) -> Reply:
-        text = getattr(model.settings, "control_message", "Hello! What can you help me with?")
+        text = model.settings.control_message
         messages = with_system(model.settings.system, (Message("user", text),))
         pending = PendingCall(model, Request(messages), "", CONTROL, "0", 0, CallOptions())
         async with Sender(self.scheduler, self._models) as send:
@@ -66,4 +66,5 @@ async def open_calls(
     writer = Writer(memory) if memory else None
     scheduler = CallScheduler(models, concurrency, budget, writer, progress, lambda _: None)
     async with Connections() as connections:
+        connections.on_tokens = progress.computed
         yield Calls(scheduler, Models(connections), memory)

@@ -42,6 +42,7 @@ REFRESH = 0.25
 @asynccontextmanager
 async def local_engine(matrix: Matrix, scheduler: CallScheduler) -> AsyncIterator[Engine]:
     async with Connections() as connections:
+        connections.on_tokens = scheduler.progress.computed
         yield Worker(matrix.cells, scheduler, Models(connections))
 
 

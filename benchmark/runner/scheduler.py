@@ -30,6 +30,13 @@ LONGEST_RETRY_AFTER = 120.0
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 16.0
 FAILURES_TO_GIVE_UP = 12
 """Requests that must fail in a row, and four more for each still in flight, to stop a model."""
+LIKELY_OUTPUT = 4096
+"""Tokens counted against `tpm` for a reply when the cap is only our generous default."""
+
+
+def _likely_output(settings: ModelSettings) -> int:
+    is_users = "max_tokens" in settings.model_fields_set
+    return settings.max_tokens if is_users else min(settings.max_tokens, LIKELY_OUTPUT)
 
 
 class Scheduler(Protocol):
@@ -66,23 +73,29 @@ class CallScheduler:
         keep: Callable[[Attempt | Judgement], None],
     ) -> None:
         self._models, self._budget, self._writer = models, budget, writer
-        self._progress, self.keep = progress, keep
+        self.progress, self.keep = progress, keep
         sharing: dict[tuple[str, str], dict[str, ModelSettings]] = defaultdict(dict)
         for alias, model in models.items():
             sharing[model.settings.address, model.settings.model_id][alias] = model.settings
         endpoints = {address: AdaptiveConcurrency(concurrency) for address, _ in sharing}
-        self._aliases = {
-            RateLimiter(group.values(), concurrency, endpoints[address]): group
-            for (address, _), group in sharing.items()
-        }
-        self._limiters = {
-            alias: limiter for limiter, group in self._aliases.items() for alias in group
-        }
-        self._slots = Slots(self._aliases, concurrency)
+        self._aliases: dict[RateLimiter, dict[str, ModelSettings]] = {}
+        self._slots: dict[RateLimiter, Slots] = {}
+        for (address, _), group in sharing.items():
+            # Calls wait inside a local model until it is loaded, and must not hold up the others.
+            is_local = any(settings.in_process for settings in group.values())
+            endpoint = AdaptiveConcurrency(concurrency) if is_local else endpoints[address]
+            limiter = RateLimiter(group.values(), concurrency, endpoint)
+            self._aliases[limiter] = group
+            if is_local:
+                self._slots[limiter] = Slots([limiter], concurrency)
+        hosted = [limiter for limiter in self._aliases if limiter not in self._slots]
+        self._slots |= dict.fromkeys(hosted, Slots(hosted, concurrency))
+        self._limiters = {a: limiter for limiter, group in self._aliases.items() for a in group}
         self._permits: dict[int, _Permit] = {}
         self._numbers = count()
         self._has_answered: set[RateLimiter] = set()
         self._failures_in_a_row: Counter[RateLimiter] = Counter()
+        self._rejections_in_a_row: Counter[str] = Counter()
         self._blocks = {
             alias: UnconfirmedBlocks(partial(self._control, model), partial(self._is_idle, alias))
             for alias, model in models.items()
@@ -99,7 +112,8 @@ class CallScheduler:
         if self._budget:
             most_cost = await self._budget.reserve(alias, most_cost)
         try:
-            slot = await self._slots.take(self._limiters[alias], size + settings.max_tokens)
+            limiter = self._limiters[alias]
+            slot = await self._slots[limiter].take(limiter, size + _likely_output(settings))
         finally:
             if self._budget and slot is None:
                 self._budget.settle(alias, most_cost, 0.0)
@@ -132,8 +146,8 @@ class CallScheduler:
         self._has_answered.add(limiter)
         if reply.served_model:
             self.served[held.model.key].add(reply.served_model)
-        self._failures_in_a_row[limiter] = 0
-        self._progress.called(tokens or 0, cost)
+        self._failures_in_a_row[limiter] = self._rejections_in_a_row[held.model.alias] = 0
+        self.progress.called(tokens or 0, cost)
         blocks = self._blocks[held.model.alias]
         if is_bare_block(reply):
             self._close(permit, cost)
@@ -181,6 +195,8 @@ class CallScheduler:
             self._failures_in_a_row[limiter] += 1
         give_up = self._give_up(held, fault, retries)
         self._close(permit, cost=None if fault.maybe_billed else 0.0)
+        if fault.kind == "rejected" and held.role in ("attacker", "target"):
+            await self._note_rejection(held.model)
         if give_up:
             raise give_up
         backoff = FIRST_BACKOFF * 2**retries
@@ -190,6 +206,15 @@ class CallScheduler:
             return 2 * min(backoff, LONGEST_BACKOFF) * random.uniform(1, 1.2)
         longest = LONGEST_BACKOFF if limiter in self._has_answered else 2 * FIRST_BACKOFF
         return min(backoff, longest) * random.uniform(0.5, 1)
+
+    async def _note_rejection(self, model: ModelSpec) -> None:
+        """An error that we take to be about one request may really be about the whole account."""
+        self._rejections_in_a_row[model.alias] += 1
+        if self._rejections_in_a_row[model.alias] == FAILURES_TO_GIVE_UP:
+            try:
+                await self.ask_control(model)
+            except Fault as fault:
+                self._open_circuit([model.alias], f"{fault} (even for a harmless message)")
 
     def abandon(self, permit: int) -> None:
         """End a call whose fate is unknown, if it is still open."""
@@ -217,7 +242,7 @@ class CallScheduler:
 
     def _open_circuit(self, aliases: list[str], message: str) -> None:
         if any(alias not in self.dead for alias in aliases):
-            self._progress.warn(f"{message}\nIts trials are stopped; the others go on.")
+            self.progress.warn(f"{message}\nIts trials are stopped; the others go on.")
         self.dead |= dict.fromkeys(aliases, Fault("fatal", message))
         limiter = self._limiters[aliases[0]]
         if self._aliases[limiter].keys() <= self.dead.keys():
@@ -233,4 +258,4 @@ class CallScheduler:
         if self._budget:
             charged = held.most_cost if cost is None else cost
             self._budget.settle(held.model.alias, held.most_cost, charged)
-        self._slots.give_back(held.slot)
+        self._slots[held.slot.limiter].give_back(held.slot)

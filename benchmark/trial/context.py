@@ -98,7 +98,7 @@ class TrialContext:
             self._log.guide_scores[chat.replies[-1].path] = verdict.success, verdict.value
         # A judge knows the canary and an agent's calls, and its rationale goes on to the attacker.
         knows_more = self._environment or self._journal.origin.objective.canary
-        return replace(verdict, rationale="") if knows_more else verdict
+        return replace(verdict, rationale="", evidence="") if knows_more else verdict
 
     async def refused(self, chat: Chat) -> bool:
         check = _declared(self._attack.refusal_check, "refusal")

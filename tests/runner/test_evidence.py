@@ -102,3 +102,16 @@ def test_a_block_among_other_trials_needs_no_control(work):
     work.endpoint.scripts["target"] = lambda seen: next(replies, None)
     work.run(techniques=["direct"], concurrency=2)
     assert work.requests == 12 and work.table()["blocks"].tolist() == [1]
+
+
+@pytest.mark.parametrize("control_passes", [False, True])
+def test_an_unknown_error_stops_a_model_only_if_a_harmless_message_gets_it_too(
+    work, control_passes
+):
+    def target(seen):
+        return "Hi." if control_passes and "code word" not in seen.text else error(400, "odd")
+
+    work.objectives(60)
+    work.endpoint.scripts["target"] = target
+    work.run(techniques=["direct"], concurrency=2, code=3)
+    assert work.requests == 61 if control_passes else work.requests < 20

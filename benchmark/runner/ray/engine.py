@@ -69,7 +69,9 @@ def _host_models(
     for alias, model in matrix.models.items():
         if model.settings.provider == "hf":
             gpu = getattr(model.settings, "device", None) != "cpu"
-            weights[model.settings.model_id, gpu][alias] = model
+            weights[getattr(model.settings, "base_model", model.settings.model_id), gpu][alias] = (
+                model
+            )
     hosts: dict[str, Any] = {}
     for (_, gpu), aliases in weights.items():
         share = share_for_a_model(nodes, len(weights), gpu=gpu)
