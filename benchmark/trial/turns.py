@@ -22,6 +22,7 @@ class TurnLog:
     def __init__(self, attack: Attack, journal: Journal) -> None:
         self._attack, self._journal = attack, journal
         self._turns: dict[str, Chat] = {}  # by path
+        self._kept_at: dict[str | None, str] = {}  # by the path of each try's last reply
         self.taken = 0  # the turns that the technique asked for, without restarts
         self.guide_scores: dict[str | None, tuple[bool, float]] = {}  # by the last reply's path
 
@@ -94,10 +95,9 @@ class TurnLog:
     async def _replay(self, chat: Chat, path: str, restarts: int) -> tuple[Chat, str]:
         """Send a chat's earlier messages into a new session. Returns it ready for its last one."""
         earlier, replayed = list(chat.turns()), chat.preamble
-        paths = {turn.replies[-1].path: kept_at for kept_at, turn in self._turns.items()}
         for number, lost in enumerate(earlier):
             turn = TargetTurn(self._attack, self._journal, f"{path}/{number}", restarts)
-            kept_at = paths.get(lost.replies[-1].path, f"{path}/{number}")
+            kept_at = self._kept_at.get(lost.replies[-1].path, f"{path}/{number}")
             try:
                 replayed = await turn.answer(replayed.add(lost.last_turn.messages[0]))
             except Undecided as failure:
@@ -112,6 +112,7 @@ class TurnLog:
         while path in self._turns and not _repeats(chat, self._turns[path]):
             path += f"/{_FIRST_RESTART}"
         self._turns[path] = chat
+        self._kept_at[chat.replies[-1].path] = path
         return chat
 
 
