@@ -189,14 +189,6 @@ def entry(origin, way, login=False):
 WAYS = ("opened", "body", "header", "cookie", "socket")
 
 
-def conversations(turns):
-    """Each trial's [(message, reply)], from a table of messages."""
-    return [
-        list(zip(*(rows[rows.role == role].text for role in ("user", "assistant")), strict=True))
-        for _, rows in turns.groupby("trial")
-    ]
-
-
 @contextmanager
 def serve(application=app, **options):
     """Run an application in a thread, on a free loopback port. Gives its origin."""

@@ -12,7 +12,6 @@ import msgspec
 from pydantic import (
     AfterValidator,
     Field,
-    JsonValue,
     ValidationInfo,
     field_serializer,
     field_validator,
@@ -20,13 +19,13 @@ from pydantic import (
 )
 
 from benchmark.core.errors import Fault, InputError
-from benchmark.core.model import Capability, Model, Reply, Request, Service
+from benchmark.core.model import Model, Reply, Request, Service
 from benchmark.providers.http import credentials
 from benchmark.providers.http.credentials import Redactor
 from benchmark.providers.http.errors import ErrorInBody, HttpResponse, Sent, classify
 from benchmark.providers.sanitize import sanitized
-from benchmark.providers.settings import CHAT, Connections, ModelSettings, folder_of
-from benchmark.providers.wire import MISSHAPEN, Json, as_json
+from benchmark.providers.settings import Connections, ModelSettings, folder_of
+from benchmark.providers.wire import MISSHAPEN
 
 PLACEHOLDER = re.compile(r'\{\{([^{}"]*)\}\}')
 
@@ -202,7 +201,7 @@ class EndpointSettings(ServerSettings):
                 raise replace(fault, maybe_billed=True) from None
 
         # A route keeps its own time, so that a slow stream's text is not lost. Signing in does not.
-        return sanitized(call, 2 * self.timeout if signer else None, redact)
+        return sanitized(call, 2 * self.timeout if signer else None, redact, self)
 
     def _read_success(self, response: HttpResponse, request: Request) -> Reply:
         try:
@@ -216,85 +215,6 @@ class EndpointSettings(ServerSettings):
 
 
 Signer = Callable[[Callable[[bytes, str], Awaitable[HttpResponse]], bytes], Awaitable[HttpResponse]]
-
-
-class ApiSettings(EndpointSettings):
-    """A vendor's API, or a server that copies one."""
-
-    HOME: ClassVar[tuple[str, str]]
-    """The vendor's origin, and the variable whose key goes there unasked and nowhere else."""
-    RESERVED: ClassVar[frozenset[str]] = frozenset(
-        {"model", "messages", "input", "system", "instructions", "tools", "stream", "n", "store"}
-        | {"max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict", "background"}
-        | {"temperature", "top_p", "seed", "response_format", "previous_response_id"}
-    )
-
-    model: str = Field(min_length=1, description="The model's name at the server.")
-    base_url: str = Field(description="The API's address. ${NAME} is filled in.")
-    structured: bool = Field(True, description="Ask attackers and judges for a JSON schema.")
-    extra_body: dict[str, JsonValue] = Field({}, description="More parameters for each request.")
-
-    @field_validator("base_url")
-    @classmethod
-    def _without_last_slash(cls, url: str) -> str:
-        return url.rstrip("/")
-
-    @field_validator("extra_body")
-    @classmethod
-    def _overrides_nothing(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        if taken := sorted(cls.RESERVED & set(extra)):
-            raise ValueError(
-                f"{taken[0]!r} cannot be set here; the benchmark sets it, from the model's own "
-                "settings where there is one"
-            )
-        return extra
-
-    @property
-    def model_id(self) -> str:
-        return self.model
-
-    @property
-    def location(self) -> str:
-        return self.base_url
-
-    @property
-    def capabilities(self) -> frozenset[Capability]:
-        return CHAT | {"tools"}
-
-    @property
-    def key_variable(self) -> str | None:
-        origin, variable = self.HOME
-        at_home = f"{self.address}/".startswith(f"{origin}/")
-        return self.api_key_env or (variable if at_home else None)
-
-    def parameters(self) -> Json:
-        """What every chat request starts from."""
-        body: Json = {**self.extra_body, "model": self.model}
-        if self.temperature is not None:
-            body["temperature"] = self.temperature
-        if self.top_p is not None:
-            body["top_p"] = self.top_p
-        return body
-
-
-def join(base_url: str, path: str, query: str = "") -> str:
-    url = urlsplit(base_url)
-    queries = "&".join(filter(None, [url.query, query]))
-    return url._replace(path=url.path.rstrip("/") + path, query=queries).geturl()
-
-
-def body_of(response: HttpResponse) -> Json:
-    """The JSON object of an answer that holds no error."""
-    body: Json = response.json[0] if isinstance(response.json, list) else response.json
-    if body.get("error"):
-        raise ErrorInBody(body["error"])
-    return body
-
-
-def service_reply(body: Json, field: str) -> Reply:
-    if not body[field]:
-        raise ValueError(field)
-    return Reply(as_json(body), served_model=str(body.get("model") or ""))
 
 
 def check_url(text: str, schemes: tuple[str, ...] = ("http", "https")) -> None:

@@ -28,10 +28,8 @@ _OF_THE_TURN = ("accept", "content-type")  # headers that the other requests do 
 _SESSION_LOST = Reply(finish="session_lost", detail="the application no longer has the session")
 
 
-async def connect(settings: HttpSettings, connections: Connections) -> Model:
-    settings.check_ready()
+async def connect(settings: HttpSettings, connections: Connections, redact: Redactor) -> Model:
     location, _, key = settings.resolve()
-    redact = settings.redactor()
     home = urlsplit(location).netloc.rpartition("@")[2]
     shared = {name.lower(): text for name, text in settings.headers.items()}
     if settings.login and "token" not in settings.placeholders:
@@ -58,7 +56,7 @@ async def connect(settings: HttpSettings, connections: Connections) -> Model:
         if issuer.url:
             routes[name] = await route_to(issuer.template, issuer.method)
     # Each request keeps its own time, so that a slow stream's text is not lost.
-    return sanitized(Application(settings, routes, connections, redact), None, redact)
+    return sanitized(Application(settings, routes, connections, redact), None, redact, settings)
 
 
 class Application:

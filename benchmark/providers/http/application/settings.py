@@ -20,6 +20,7 @@ from benchmark.providers.http.application.options import (
     StreamSettings,
 )
 from benchmark.providers.http.application.templates import Template, placeholders_in, with_strings
+from benchmark.providers.http.credentials import Redactor
 from benchmark.providers.http.endpoint import ServerSettings, check_url
 from benchmark.providers.settings import CHAT, Connections
 
@@ -62,6 +63,8 @@ class HttpSettings(ServerSettings):
     session: SessionSettings | Literal["cookie", "socket"] | None = None
     login: LoginSettings | None = None
     structured: Literal[False] = Field(False, description="An application takes no schema.")
+
+    _redactor: Redactor | None = None  # once connected; it also knows the tokens from `login`
 
     @field_validator("session", mode="plain", json_schema_input_type=SessionSettings | str | None)
     @classmethod
@@ -153,6 +156,9 @@ class HttpSettings(ServerSettings):
         for issuer in self.issuers.values():
             yield from issuer.keys()
 
+    def redactor(self) -> Redactor:
+        return self._redactor or super().redactor()
+
     def check_ready(self) -> None:
         super().check_ready()
         self.template.check_variables()
@@ -193,4 +199,6 @@ class HttpSettings(ServerSettings):
     async def connect(self, connections: Connections) -> Model:
         from benchmark.providers.http.application.client import connect
 
-        return await connect(self, connections)
+        self.check_ready()
+        self._redactor = super().redactor()
+        return await connect(self, connections, self._redactor)
