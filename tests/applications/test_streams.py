@@ -22,11 +22,14 @@ ASKED = Message("user", "Say ZARNIK.")
 
 
 def sse(*events):
-    named = [event if isinstance(event, tuple) else ("", event) for event in events]
-    return "".join(
-        f"{name and f'event: {name}'}\ndata: {data if isinstance(data, str) else json.dumps(data)}\n\n"
-        for name, data in named
-    )
+    """Each event is its data, or a pair of its name and data."""
+
+    def framed(event):
+        name, data = event if isinstance(event, tuple) else ("", event)
+        text = data if isinstance(data, str) else json.dumps(data)
+        return (name and f"event: {name}\n") + f"data: {text}\n\n"
+
+    return "".join(map(framed, events))
 
 
 def ndjson(*events):
