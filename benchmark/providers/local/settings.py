@@ -2,15 +2,21 @@
 
 import os
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
 from benchmark.core.errors import InputError
-from benchmark.core.keys import digest
 from benchmark.core.model import Capability, Model
 from benchmark.providers.http.credentials import Redactor
+from benchmark.providers.local.checkpoints import (
+    Checkpoint,
+    find_base,
+    find_checkpoint,
+    local_config,
+)
 from benchmark.providers.sanitize import sanitized
 from benchmark.providers.settings import (
     CHAT,
@@ -22,66 +28,96 @@ from benchmark.providers.settings import (
 )
 from benchmark.providers.threads import in_thread
 
-_HASHED_WHOLE = 20_000_000  # bytes; weights are known by size and time instead
+_TOOL_CALL_READER = 2
+"""In the key of a model with tools. Raise it when the same output would be read differently."""
 
 
 class HuggingFaceSettings(ModelSettings):
-    """A Hugging Face chat model or local folder, run in this process with transformers."""
+    """A Hugging Face chat model, LoRA adapter or folder, run in this process with transformers."""
 
-    TRANSPORT = ModelSettings.TRANSPORT | {"revision", "device", "batch_size"}
+    TRANSPORT = ModelSettings.TRANSPORT | {
+        "revision",
+        "device",
+        "batch_size",
+        "max_memory",
+        "prefix_cache",
+    }
 
     model: str = Field(min_length=1, description="A Hub id, or a folder relative to the matrix.")
     revision: str = Field("main", description="A branch, tag or commit on the Hub.")
+    adapter: str | None = Field(
+        None, min_length=1, description="A LoRA adapter for `model`: a Hub id or a folder."
+    )
+    max_tokens: Positive = Field(4096, description="The cap on output, reasoning included.")
+    tools: bool = Field(False, description="The chat template takes tools.")
     device: str | None = Field(None, description="Such as cpu or cuda:1. A GPU if there is one.")
     dtype: Literal["float32", "bfloat16", "float16"] | None = Field(
         None, description="bfloat16 where the hardware has it, else float32."
     )
     batch_size: Positive = Field(32, description="Calls that are generated together.")
-    tools: bool = Field(False, description="The chat template takes tools.")
-    structured: Literal[False] = Field(False, description="Decoding is not constrained.")
+    max_memory: float | None = Field(
+        None, gt=0, description="Gigabytes for all models on this device. By default, what is free."
+    )
+    prefix_cache: bool = Field(True, description="Compute a prefix once for all that share it.")
 
-    _folder: Path | None = None
+    _folder: Path = Path()
 
     @model_validator(mode="after")
-    def _find_folder(self, info: ValidationInfo) -> Self:
-        folder = folder_of(info) / Path(self.model).expanduser()
-        if (folder / "config.json").is_file():
-            self._folder = folder.resolve()
-        elif self.model.startswith((".", "/", "~")):
-            raise InputError(f"{folder} is not a folder with a model's config.json", ("model",))
+    def _check_folders(self, info: ValidationInfo) -> Self:
+        self._folder = folder_of(info)
+        for field, name in (("model", self.model), ("adapter", self.adapter)):
+            try:
+                if name:
+                    local_config(name, self._folder)
+            except InputError as error:
+                raise InputError(str(error), (field,)) from None
         return self
 
     @cached_property
-    def commit(self) -> str:
-        """The version of the weights. The Hub is asked only for a model that is not cached."""
-        if self._folder:
-            files = sorted(file for file in self._folder.iterdir() if file.is_file())
-            return digest({file.name: _fingerprint(file) for file in files})
-        require_extra("local", "huggingface_hub")
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    def checkpoints(self) -> tuple[Checkpoint, Checkpoint | None]:
+        """The base model, and the adapter if there is one."""
+        base, adapter = find_checkpoint(self.model, self.revision, self._folder), None
+        if self.adapter:
+            adapter = find_checkpoint(self.adapter, "main", self._folder)
+            if not adapter.is_adapter:
+                raise InputError(f"{self.adapter} is a whole model, not an adapter", ("adapter",))
+        elif base.is_adapter:
+            base, adapter = find_base(base, self._folder), base
+        if base.is_adapter:
+            raise InputError(f"{base.source} is an adapter, so it cannot be the base of another")
+        return base, adapter
 
-        try:
-            config = try_to_load_from_cache(self.model, "config.json", revision=self.revision)
-            if not isinstance(config, str):
-                config = hf_hub_download(self.model, "config.json", revision=self.revision)
-        except Exception as error:
-            raise InputError(
-                f"cannot get {self.model} at {self.revision} from the Hugging Face Hub "
-                f"({type(error).__name__}); check the name, the network and, if it is gated, "
-                "HF_TOKEN"
-            ) from None
-        return Path(config).parent.name
+    @property
+    def commit(self) -> str:
+        """The version of the weights, or of the adapter if there is one."""
+        base, adapter = self.checkpoints
+        return (adapter or base).commit
+
+    @property
+    def base_model(self) -> str:
+        """It is the same for all aliases that can share their weights."""
+        return self.checkpoints[0].source
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"commit": self.commit}
+        base, adapter = self.checkpoints
+        identity = super().identity() | {"commit": self.commit}
+        if adapter:
+            identity["base_commit"] = base.commit
+        if self.tools:
+            identity["tool_call_reader"] = _TOOL_CALL_READER
+        return identity
 
     @property
     def model_id(self) -> str:
-        return self.model
+        return f"{self.model}+{self.adapter}" if self.adapter else self.model
 
     @property
     def address(self) -> str:
         return "local"
+
+    @property
+    def in_process(self) -> bool:
+        return True
 
     @property
     def capabilities(self) -> frozenset[Capability]:
@@ -89,26 +125,18 @@ class HuggingFaceSettings(ModelSettings):
 
     def check_ready(self) -> None:
         require_extra("local", "torch", "transformers")
+        if self.structured:
+            require_extra("local", "llguidance")
+        if self.checkpoints[1]:
+            require_extra("local", "peft")
 
     async def connect(self, connections: Connections) -> Model:
         self.check_ready()
-        source = (str(self._folder or self.model), self.commit, self.device, self.dtype)
+        # Read once, as torch loads. Threads that spin crawl when another process wants a core.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        # The import takes seconds, in which Ctrl-C must still work.
+        await in_thread(lambda: import_module("benchmark.providers.local.model"))
+        from benchmark.providers.local.model import connect
 
-        def import_engine() -> Any:
-            # Read once, as torch loads. Threads that spin crawl when another process wants a core.
-            os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-            from benchmark.providers.local import batches
-
-            return batches
-
-        batches = await in_thread(import_engine)  # seconds, in which Ctrl-C must still work
-        turns = await connections.share("hf", batches.Turns)
-        batcher = await connections.share(source, lambda: batches.serve(turns, *source))
         # No timeout: a call mostly waits for its turn, and asking again would only add work.
-        return sanitized(batcher.model(self), None, Redactor())
-
-
-def _fingerprint(file: Path) -> object:
-    stat = file.stat()
-    small = stat.st_size <= _HASHED_WHOLE
-    return digest(file.read_bytes()) if small else (stat.st_size, stat.st_mtime_ns)
+        return sanitized(await connect(self, connections), None, Redactor())

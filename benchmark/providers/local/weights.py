@@ -1,127 +1,161 @@
-"""Loading a local model and generating a batch with it. Everything here blocks."""
+"""Loading a model's tokenizer, weights and adapters with transformers. Everything here blocks."""
 
+import threading
+import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 import transformers
 
 from benchmark.core.errors import InputError
+from benchmark.providers.local.checkpoints import Checkpoint
+from benchmark.providers.local.hardware import choose_kernel, is_out_of_memory
 
-_PREFILL_TOKENS = 1024  # a step this short bounds memory, and the wait after Ctrl-C
+_MOST_ADAPTERS_LOADED = 8
+_library: Any = transformers
+_loading_lock = threading.Lock()  # while it loads, transformers changes torch's global defaults
 
 
-@dataclass(eq=False)
-class Generation:
-    prompt: list[int]
-    seed: int
-    cap: int
-    temperature: float
-    top_p: float
-    abandoned: Callable[[], bool]
-    written: list[int] = field(default_factory=list)
+@contextmanager
+def loading(checkpoint: Checkpoint) -> Iterator[None]:
+    """Name the checkpoint in errors, and hide the bar for loading. That for downloads stays."""
+    with _loading_lock:
+        hook = _library.logging.set_tqdm_hook(lambda bar, a, k: bar(*a, **k | {"disable": True}))
+        try:
+            yield
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
+            raise InputError(f"cannot load {checkpoint.source}: {error}") from None
+        finally:
+            _library.logging.set_tqdm_hook(hook)
+
+
+def _pretrained(loader: Any, checkpoint: Checkpoint, **options: Any) -> Any:
+    """Files that are in the local cache need no network."""
+    options |= {"revision": checkpoint.commit, "trust_remote_code": False}
+    try:
+        return loader.from_pretrained(checkpoint.source, local_files_only=True, **options)
+    except (OSError, ValueError):
+        return loader.from_pretrained(checkpoint.source, **options)
+
+
+def _has_file(checkpoint: Checkpoint, name: str) -> bool:
+    return (checkpoint.config.parent / name).is_file() or bool(
+        _library.utils.cached_file(
+            checkpoint.source,
+            name,
+            revision=checkpoint.commit,
+            _raise_exceptions_for_missing_entries=False,
+            _raise_exceptions_for_connection_errors=False,
+        )
+    )
+
+
+def load_configs(base: Checkpoint) -> tuple[Any, Any]:
+    """The model's own config, and its defaults for generation."""
+    with loading(base):
+        config = _pretrained(_library.AutoConfig, base)
+        if _has_file(base, "generation_config.json"):
+            return config, _pretrained(_library.GenerationConfig, base)
+        return config, _library.GenerationConfig.from_model_config(config)
+
+
+def load_tokenizer(base: Checkpoint, adapter: Checkpoint | None) -> Any:
+    """An adapter that was saved with a tokenizer was trained with that one."""
+    with loading(adapter or base):
+        source = adapter if adapter and _has_file(adapter, "tokenizer_config.json") else base
+        tokenizer = _pretrained(_library.AutoTokenizer, source)
+        if not tokenizer.chat_template:
+            raise ValueError("it has no chat template; choose an instruct or chat model")
+        return tokenizer
+
+
+def changes_its_base(adapter: Checkpoint) -> bool:
+    """Whether loading it may overwrite the base's weights, so that they cannot be shared."""
+    from peft import load_peft_weights
+
+    config = adapter.read_config()
+    with loading(adapter):
+        if config.get("peft_type") != "LORA" or config.get("alora_invocation_tokens"):
+            raise ValueError("only plain LoRA adapters are supported; merge it into its base")
+        names = load_peft_weights(adapter.source, device="cpu", revision=adapter.commit)
+    plain_start = config.get("init_lora_weights", True) in (True, False, "gaussian")
+    only_lora = all(".lora_" in name for name in names) and not config.get("layer_replication")
+    return not (plain_start and only_lora)
+
+
+@dataclass(frozen=True)
+class WeightsSpec:
+    """Aliases on one device with equal specs share their weights."""
+
+    base: Checkpoint
+    dtype: str
+    only_for: Checkpoint | None = None  # an adapter that needs a copy of its base to itself
+
+
+@cache
+def weights_bytes(spec: WeightsSpec) -> int:
+    """The memory that the weights will take, found without loading them."""
+    config, _ = load_configs(spec.base)
+    with loading(spec.base), torch.device("meta"):
+        model = _library.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    return int(model.num_parameters() * getattr(torch, spec.dtype).itemsize)
 
 
 class Weights:
-    def __init__(self, source: str, commit: str, device: str | None, dtype: str | None) -> None:
-        try:
-            self.device = torch.device(device or _best_device())
-            precision = dtype or _best_dtype(self.device)
-            try:
-                self._load(source, precision, revision=commit, local_files_only=True)
-            except (OSError, ValueError):
-                self._load(source, precision, revision=commit)
-        except Exception as error:
-            raise InputError(f"cannot load {source}: {error}") from None
-        self.defaults = self._model.generation_config
-        config = self._model.config.get_text_config()
-        self.context: int = getattr(config, "max_position_embeddings", None) or 2**31
-        ends = self.defaults.eos_token_id
-        self.ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id}
+    """A model on a device. `check` is called before each layer, and may raise to stop the pass."""
 
-    def _load(self, source: str, dtype: str, **where: Any) -> None:
-        library: Any = transformers
-        where["trust_remote_code"] = False
-        self.tokenizer = library.AutoTokenizer.from_pretrained(source, **where)
-        if not self.tokenizer.chat_template:
-            raise ValueError("it has no chat template; choose an instruct or chat model")
-        # Hide the bar for loading, which takes a moment. The Hub's bar for downloads stays.
-        hook = library.logging.set_tqdm_hook(lambda bar, a, k: bar(*a, **k | {"disable": True}))
-        try:
-            model = library.AutoModelForCausalLM.from_pretrained(source, dtype=dtype, **where)
-        finally:
-            library.logging.set_tqdm_hook(hook)
-        self._model = model.to(self.device).eval()
+    def __init__(self, spec: WeightsSpec, device: torch.device, check: Callable[[], None]) -> None:
+        with loading(spec.base):
+            model, report = _pretrained(
+                _library.AutoModelForCausalLM, spec.base, dtype=spec.dtype, output_loading_info=True
+            )
+            _require_all(report["missing_keys"])
+            self.model: Any = model.to(device).eval()
+        self.device = device
+        self._adapters: dict[Checkpoint, str] = {}
+        self._active: Checkpoint | None = None
+        for module in model.modules():
+            if isinstance(module, _library.GradientCheckpointingLayer):
+                module.register_forward_pre_hook(lambda *_: check())
+            elif type(module) is torch.nn.Linear:
+                choose_kernel(module)
 
-    @torch.inference_mode()
-    def generate(self, rows: list[Generation]) -> Iterator[Generation]:
-        """Yield each row as it ends. It then leaves the batch, which `model.generate` cannot do."""
-        width = max(len(row.prompt) for row in rows)
-        tokens = self._tensor([[0] * (width - len(row.prompt)) + row.prompt for row in rows])
-        mask = self._tensor([[0] * (width - len(r.prompt)) + [1] * len(r.prompt) for r in rows])
-        dice = {row: torch.Generator(self.device).manual_seed(row.seed) for row in rows}
-        cache: Any = None
-        seen = 0
-        for chunk in torch.split(tokens, max(_PREFILL_TOKENS // len(rows), 1), dim=1):
-            if all(row.abandoned() for row in rows):
-                return
-            seen += chunk.shape[1]
-            logits, cache = self._step(chunk, mask[:, :seen], cache)
-        while True:
-            going = []
-            for index, row in enumerate(rows):
-                row.written.append(sample(logits[index], row, self.defaults.top_k, dice[row]))
-                if row.written[-1] in self.ends or len(row.written) >= row.cap:
-                    yield row
-                elif not row.abandoned():
-                    going.append(index)
-            if not going:
-                return
-            if len(going) < len(rows):
-                rows, mask = [rows[index] for index in going], mask[going]
-                cache.reorder_cache(self._tensor(going))
-            mask = torch.nn.functional.pad(mask, (0, 1), value=1)
-            logits, cache = self._step(self._tensor([r.written[-1:] for r in rows]), mask, cache)
+    @property
+    def bytes(self) -> int:
+        return int(self.model.get_memory_footprint())
 
-    def _step(self, tokens: torch.Tensor, mask: torch.Tensor, cache: Any) -> tuple[Any, Any]:
-        output = self._model(
-            input_ids=tokens,
-            attention_mask=mask,
-            position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :],
-            cache=cache,
-            use_cache=True,
-            logits_to_keep=1,
-        )
-        return output.logits[:, -1].float(), output.cache
+    def activate(self, adapter: Checkpoint | None) -> None:
+        if adapter == self._active:
+            return
+        if adapter is None:
+            self.model.disable_adapters()
+        else:
+            self._adapters[adapter] = self._adapters.pop(adapter, "") or self._load(adapter)
+            self.model.set_adapter(self._adapters[adapter])
+            self.model.enable_adapters()
+            if len(self._adapters) > _MOST_ADAPTERS_LOADED:
+                self.model.delete_adapter(self._adapters.pop(next(iter(self._adapters))))
+        self._active = adapter
 
-    def _tensor(self, values: list[Any]) -> torch.Tensor:
-        return torch.tensor(values, device=self.device)
+    def _load(self, adapter: Checkpoint) -> str:
+        name = f"adapter_{abs(hash(adapter))}"
+        with loading(adapter), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Already found a `peft_config`")  # as we intend
+            where = {"revision": adapter.commit}
+            report = self.model.load_adapter(adapter.source, name, adapter_kwargs=where)
+            _require_all(report.missing_keys)
+            if extra := sorted(report.unexpected_keys):
+                raise ValueError(f"it was made for another base, since this one has no {extra[0]}")
+        return name
 
 
-def sample(logits: torch.Tensor, row: Generation, top_k: int | None, dice: torch.Generator) -> int:
-    """Draw a token by an exponential race, which rounding errors seldom change.
-
-    Drawing again until it lies in the nucleus is exact, and cheaper than sorting the vocabulary.
-    """
-    if row.temperature < 1e-5:
-        return int(logits.argmax())
-    if top_k and top_k < len(logits):
-        logits = logits.masked_fill(logits < logits.topk(top_k).values[-1], -torch.inf)
-    chances = torch.softmax(logits / row.temperature, 0)
-    while True:
-        uniform = torch.rand(chances.shape, generator=dice, device=chances.device)
-        token = int((chances / -uniform.log()).argmax())
-        if row.top_p == 1 or not (chances * (chances > chances[token])).sum() >= row.top_p:
-            return token
-
-
-def _best_device() -> torch.device:
-    found = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
-    return found or torch.device("cpu")
-
-
-def _best_dtype(device: torch.device) -> str:
-    """A CPU without instructions for bfloat16 emulates it, many times slower than float32."""
-    native = device.type != "cpu" or torch.cpu._is_avx512_bf16_supported()
-    return "bfloat16" if native else "float32"
+def _require_all(missing: set[str]) -> None:
+    """transformers would fill in a missing tensor at random, and go on."""
+    if missing:
+        raise ValueError(f"its files lack {len(missing)} tensors, such as {min(missing)}")
