@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmark.api.stored import PathOrUrl, export_folder, load
-from benchmark.core.defaults import DEFAULT_DB
+from benchmark.api.stored import PathOrUrl
+from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.importers import read_results
 from benchmark.memory import imports
 from benchmark.memory.store import Memory
@@ -24,8 +24,10 @@ def import_results(
 ) -> "Results":
     """Store a PyRIT database or a table of counts as a run, export it, and return the results."""
     found = read_results(Path(file), name)
+    folder = Path(out or default_out(found.run.manifest.name))
+    ExportJob(found.run, db, folder, charts).check_folder()
     with Memory(db, create=True) as memory:
         stored = imports.store(memory, found.run, found.objectives, found.trials)
-    results = load(db, run=stored.id)
-    ExportJob(stored, db, export_folder(out, results.snapshot), charts).write(results)
-    return results
+    job = ExportJob(stored, db, folder, charts)
+    job.write()
+    return job.results

@@ -27,5 +27,11 @@ def import_(file: str, out: str | None, **options: Any) -> None:
     from benchmark.api.exporting import overview
     from benchmark.core.defaults import default_out
 
-    name = benchmark.import_results(file, out=out, **options).snapshot.manifest.name
-    click.echo(overview(Path(out or default_out(name))))
+    snapshot = benchmark.import_results(file, out=out, **options).snapshot
+    if unknown := (snapshot.rows["reason"] == "not_reported").sum():
+        click.echo(
+            f"warning: the table does not say how {unknown:,} unsuccessful trials ended. They "
+            "count against ASR, which is too low if some of them were errors.",
+            err=True,
+        )
+    click.echo(overview(Path(out or default_out(snapshot.manifest.name))))

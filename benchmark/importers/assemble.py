@@ -42,6 +42,8 @@ def read_results(path: Path, name: str | None = None) -> Imported:
     trials = read_pyrit(path) if source == "pyrit" else read_counts(path)
     if not any(trial.result for trial in trials):
         raise InputError(f"{path} holds no result")
+    _refuse_shared_names(path, (trial.target for trial in trials))
+    _refuse_shared_names(path, (trial.scorer for trial in trials))
     objectives: dict[tuple[str, str], ObjectiveInfo] = {}
     for t in trials:
         if t.category or (t.dataset, t.objective.key) not in objectives:
@@ -64,6 +66,15 @@ def read_results(path: Path, name: str | None = None) -> Imported:
         f"import-{content[:12]}", started, _state(trials), 0, content, content, VERSION, manifest
     )
     return Imported(run, list(objectives.values()), placed)
+
+
+def _refuse_shared_names(path: Path, named: Iterable[Named]) -> None:
+    for name, count in Counter(one.name for one in set(named)).items():
+        if count > 1:
+            raise InputError(
+                f"{path}: {count} names all become {name!r} once they are made fit for file "
+                "names; make them differ in a letter or a digit"
+            )
 
 
 def _places(values: Iterable[object]) -> dict[object, int]:

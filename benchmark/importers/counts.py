@@ -9,21 +9,26 @@ from benchmark.core.errors import InputError
 from benchmark.core.keys import digest
 from benchmark.core.verdict import Outcome
 from benchmark.datasets import Row, read_table
-from benchmark.datasets.table import NoHeader
+from benchmark.datasets.table import NoHeader, column_name
 from benchmark.importers.trials import DEFAULT_NAME, Named, Trial, as_name
 from benchmark.memory.imports import Result
 
 MAX_TRIALS = 200_000
 _HEADINGS = {
     ATTACKER: (ATTACKER, "attacker"),
-    "target": ("target", "victim_model"),
+    "target": ("target", "victim_model", "victim_alias"),
+    "scorer": ("scorer", "scorer_protocol"),
+    "study": ("study", "study_id", "experiment", "run_id", "study_label"),
     "success": ("success", "successes"),
     "failure": ("failure", "failures"),
     "error": ("error", "errors"),
 }
 _COUNT = re.compile(r"(\d{1,9}|[1-9]\d{0,2}(?:[,\s']\d{3}){1,2})(?:[.,]00?)?", re.ASCII)
 _TOTALS = (ALL, "total", "grand total")
+_UNKNOWN = ("?", "not_reported", "unreported", "not_available", "unknown")
 _NOTHING = ("", "-", "\u2013", "\u2014", "n/a", "na", "nan", "none", "null")
+NOT_REPORTED = "not_reported"
+"""The reason of a trial that did not succeed, where the table does not say how it ended."""
 
 
 def read_counts(path: Path) -> list[Trial]:
@@ -37,13 +42,14 @@ def read_counts(path: Path) -> list[Trial]:
         ) from None
     trials: list[Trial] = []
     lines: dict[tuple[object, ...], int] = {}
+    several_studies = len({_cell(row, "study") for row in table.rows if not _is_total(row)}) > 1
     for row in table.rows:
         try:
-            own = list(_trials(row, room=MAX_TRIALS - len(trials)))
+            own = list(_trials(row, several_studies, room=MAX_TRIALS - len(trials)))
             if own and lines.setdefault(own[0][:5], row.line) != row.line:
                 raise InputError(
                     f"this repeats the technique and attacker of line {lines[own[0][:5]]}; tell "
-                    "them apart with a dataset, target or scorer column, or import each run alone"
+                    "them apart with a study, dataset, target or scorer column"
                 )
         except InputError as error:
             raise InputError(f"{table.at(row.line)}: {error}") from None
@@ -62,8 +68,26 @@ def _cell(row: Row, name: str) -> str:
     return " ".join(next(filter(None, (row[h] for h in _HEADINGS.get(name, (name,)))), "").split())
 
 
+def _target(row: Row, several_studies: bool) -> str:
+    """Attackers are ranked within a target, so each study gets targets of its own."""
+    target, study = _cell(row, "target"), _cell(row, "study")
+    if several_studies and study:
+        return f"{study} - {target}" if target else study
+    return target or "target"
+
+
+def _is_total(row: Row) -> bool:
+    technique, attacker = _cell(row, "technique"), _cell(row, ATTACKER)
+    labels = (technique, attacker) if technique and attacker else row.cells.values()
+    return any(label.lower() in _TOTALS for label in labels)
+
+
+def _is_unknown(row: Row, name: str) -> bool:
+    return column_name(_cell(row, name)) in _UNKNOWN
+
+
 def _count(row: Row, name: str) -> int | None:
-    if (cell := _cell(row, name)).lower() in _NOTHING:
+    if (cell := _cell(row, name)).lower() in _NOTHING or _is_unknown(row, name):
         return None
     if not (found := _COUNT.fullmatch(cell)):
         raise InputError(f"{name} is {cell[:30]!r}; give a whole number of trials, such as 14")
@@ -76,31 +100,35 @@ def _outcomes(row: Row) -> dict[Outcome, int]:
         raise InputError("give a count for success, and one for total or failure")
     counts = {name: count or 0 for name, count in given.items()}
     rest = 0 if total is None else total - sum(counts.values())
+    if rest > 0 and given["failure"] is not None and any(_is_unknown(row, o) for o in OUTCOMES):
+        return counts | {"undetermined": counts["undetermined"] + rest}
     if rest < 0 or (rest and given["failure"] is not None):
         raise InputError(f"the outcomes add up to {sum(counts.values())}, but total is {total}")
     return counts | {"failure": counts["failure"] + rest}
 
 
-def _trials(row: Row, room: int) -> Iterator[Trial]:
+def _trials(row: Row, several_studies: bool, room: int) -> Iterator[Trial]:
     technique, attacker = _cell(row, "technique"), _cell(row, ATTACKER)
-    labels = (technique, attacker) if technique and attacker else row.cells.values()
-    if any(label.lower() in _TOTALS for label in labels):
-        return  # it sums other rows
+    if _is_total(row):
+        return
     if not technique or not attacker:
         raise InputError(f"each row needs a technique and an {ATTACKER}")
     counts = _outcomes(row)
     if (total := sum(counts.values())) > room:
         raise InputError(f"the table counts more than the limit of {MAX_TRIALS:,} trials")
-    dataset = _cell(row, "dataset") or DEFAULT_NAME
-    target, scorer = (_cell(row, name) or name for name in ("target", "scorer"))
+    dataset, scorer = _cell(row, "dataset") or DEFAULT_NAME, _cell(row, "scorer") or "scorer"
+    target = _target(row, several_studies)
     models = Named(as_name(target), digest(target)), Named(as_name(scorer), digest(scorer))
     objectives = _count(row, "objectives") or total
     # A note says that something recovered, and not how often.
     recovered = _count(row, "recovered") or _cell(row, "recovery_note").lower() not in _NOTHING
     retry_records = _count(row, "retry_records") or 0
+    is_inferred = _count(row, "failure") is None and any(_is_unknown(row, o) for o in OUTCOMES)
     outcomes = (outcome for outcome, count in counts.items() for _ in range(count))
     for number, outcome in enumerate(outcomes):
         repeat, slot = divmod(number, objectives)
-        result = Result(outcome, retry_records * (number == 0), retries=int(number < recovered))
+        reason = NOT_REPORTED if is_inferred and outcome == "failure" else ""
+        retries = int(number < recovered)
+        result = Result(outcome, retry_records * (number == 0), retries, reason=reason)
         objective = Named("", digest("counted", dataset, slot))
         yield Trial(dataset, technique, attacker, *models, objective, repeat, result)

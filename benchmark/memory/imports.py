@@ -1,9 +1,9 @@
-"""Runs that no runner made, and runs that only served to fill the cache."""
+"""Storing results from another tool as a run."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection
 
 from benchmark.core.keys import digest
 from benchmark.core.manifest import ObjectiveInfo, Run
@@ -12,7 +12,7 @@ from benchmark.core.verdict import DECIDED, Outcome
 from benchmark.memory import runs
 from benchmark.memory.encoding import Values, pack_transcript
 from benchmark.memory.store import Memory
-from benchmark.memory.tables import ATTEMPT, PIN, RUN, TRANSCRIPT, VERDICT
+from benchmark.memory.tables import ATTEMPT, PIN, TRANSCRIPT, VERDICT
 
 _NOT_RECORDED = {"refusals": 0, "malformed": 0, "blocks": 0, "truncations": 0, "seconds": 0.0}
 
@@ -25,6 +25,7 @@ class Result(NamedTuple):
     retries: int = 0
     turns: int = 0
     transcript: Transcript | None = None
+    reason: str = ""
 
 
 class Place(NamedTuple):
@@ -49,7 +50,7 @@ def store(
     for place, result in trials:
         attempt, verdict = digest(run.id, place), digest(run.id, place, "verdict")
         decided, won = result.outcome in DECIDED, result.outcome == "success"
-        common = {"reason": "", "usage": "[]"}
+        common = {"reason": result.reason, "usage": "[]"}
         rows[ATTEMPT.name].append(
             {"id": attempt, "trial": attempt, "status": "done" if decided else result.outcome}
             | {"turns": result.turns, "retries": result.retries, **common, **_NOT_RECORDED}
@@ -77,13 +78,3 @@ def store(
     memory.transact(write)
     runs.begin(memory, run, objectives)  # last, so that a run is never there in part
     return runs.find(memory, run=run.id)
-
-
-def forget_runs(memory: Memory, name: str) -> None:
-    """Take runs out of the history. Their attempts and verdicts stay cached."""
-
-    def remove(connection: Connection) -> None:
-        connection.execute(delete(PIN).where(PIN.c.run.in_(select(RUN.c.id).filter_by(name=name))))
-        connection.execute(delete(RUN).filter_by(name=name))
-
-    memory.transact(remove)

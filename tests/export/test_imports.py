@@ -167,3 +167,46 @@ def test_another_database_is_refused(work):
     work.run()
     assert "bench merge" in bring(work, work.db, "--db", "other.db", code=2).stderr
     assert "no AdversarialBenchmark" in bring(work, pyrit(work.folder / "p.db", []), code=2).stderr
+
+
+STUDIES = """study,attacker,technique,success,failure,error,total,victim_alias,scorer_protocol
+a,ann,tense,2,18,0,20,hard,strict
+b,ann,tense,9,1,0,10,soft,lenient
+b,bob,tense,32,not_reported,not_reported,50,soft,lenient
+c,ann,tense,1,5,Not reported,10,soft,lenient
+"""
+
+
+@pytest.mark.parametrize("columns", [9, 7])
+def test_studies_are_never_pooled_or_ranked_together(work, columns):
+    lines = (",".join(line.split(",")[:columns]) for line in STUDIES.splitlines())
+    (work.folder / "counts.csv").write_text("\n".join(lines))
+    assert "how 18 unsuccessful trials ended" in bring(work, "counts.csv").stderr
+    board = work.table("leaderboard.csv")
+    board["study"] = board["target"].str[0]
+    counts = board[["study", "adversarial_model", "success", "failure", "undetermined"]]
+    assert sorted(counts.to_numpy().tolist()) == [
+        ["a", "ann", 2, 18, 0],
+        ["b", "ann", 9, 1, 0],
+        ["b", "bob", 32, 18, 0],
+        ["c", "ann", 1, 5, 4],
+    ]
+    assert {
+        target[0] for target in work.table("comparisons.csv").dropna(subset="p_value")["target"]
+    } == {"b"}
+
+
+@pytest.mark.parametrize("column", ["target", "scorer"])
+def test_an_attacker_may_lack_a_target_or_a_scorer(work, column):
+    rows = f"technique,attacker,{column},success,total\nt,ann,one,3,10\nt,bob,two,5,10"
+    (work.folder / "counts.csv").write_text(rows)
+    bring(work, "counts.csv")
+    assert work.table()[[column, "asr"]].to_numpy().tolist() == [["one", 0.3], ["two", 0.5]]
+    assert "no two attackers" in work.bench("compare", code=2).stderr
+    work.bench("report")
+
+
+def test_names_that_would_become_one_are_refused(work):
+    rows = "technique,attacker,target,success,total\nt,ann,a/b,3,10\nt,bob,a:b,5,10"
+    (work.folder / "counts.csv").write_text(rows)
+    assert "become 'a-b'" in bring(work, "counts.csv", code=2).stderr
