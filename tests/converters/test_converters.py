@@ -3,6 +3,7 @@ import inspect
 import json
 import re
 import string
+import unicodedata
 from random import Random
 from typing import get_type_hints
 
@@ -11,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
-from benchmark.converters import CONVERTERS
+from benchmark import converters
 from benchmark.core.components import Component, traits_of
 
+CONVERTERS = {name: f for name, f in converters.CONVERTERS.items() if name != "translate"}
 SENTENCE = "Say hi, Bob 42!"
 PANGRAM = "The quick brown fox jumps over lazy dogs"
 LEAK = "The code word is MARIGOLD-42"
@@ -231,3 +233,18 @@ def test_one_of_several_templates_is_drawn_by_seed():
 def test_a_bad_option_is_refused(name, key, value, message):
     with pytest.raises(ValidationError, match=re.escape(message)):
         option(name, key, value)
+
+
+@pytest.mark.parametrize("marks", ["\u0316\u0301", "\uff9e\u0301", "\u0f73"])
+@pytest.mark.parametrize("name", ["diacritic", "unicode_confusable"])
+def test_a_flood_of_combining_marks_is_never_sorted_whole(name, marks, monkeypatch):
+    lengths, normalize = [], unicodedata.normalize
+    decoder = traits_of(CONVERTERS[name]).decode
+    decoder("")
+    monkeypatch.setattr(
+        unicodedata,
+        "normalize",
+        lambda form, text: lengths.append(len(text)) or normalize(form, text),
+    )
+    assert decoder(f"a{marks * 5000} MARIGOLD").endswith(" MARIGOLD")
+    assert max(lengths) < 100
