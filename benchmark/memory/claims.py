@@ -1,5 +1,6 @@
 """Which process is running which trial, so that concurrent runs never pay twice for one."""
 
+import math
 import os
 import socket
 import time
@@ -24,7 +25,7 @@ class Claims:
         self.beat()
 
     def beat(self) -> None:
-        """Show that this runner lives, and free the claims of any that does not."""
+        """Record that this runner is alive, and free the claims of any that is dead."""
         alive = self._memory.insert(RUNNER).values(
             id=self.runner, host=self._host, pid=os.getpid(), heartbeat=_NOW
         )
@@ -35,7 +36,7 @@ class Claims:
         def renew(connection: Connection) -> None:
             connection.execute(alive)
             now = time.monotonic()
-            if now - self._last_beat > LEASE / 2:  # what kept us away may have silenced the others
+            if now - self._last_beat > LEASE / 2:  # whatever delayed us may have delayed the others
                 self._trusting_until = now + LEASE
             self._last_beat = now
             for other in connection.execute(others).all():
@@ -60,16 +61,31 @@ class Claims:
         self._memory.transact(lambda connection: _remove(connection, self.runner))
 
 
+def live_runners(connection: Connection) -> list[str]:
+    """The processes that are running trials now, each as "host (process id)"."""
+    here, silent = socket.gethostname(), (RUNNER.c.heartbeat < _NOW - LEASE).label("silent")
+    return [
+        f"{runner.host} (process {runner.pid})"
+        for runner in connection.execute(select(RUNNER, silent))
+        # On this machine a silent runner may only be suspended.
+        if (_is_running(runner.pid, runner.heartbeat) if runner.host == here else not runner.silent)
+    ]
+
+
 def _remove(connection: Connection, runner: str) -> None:
     connection.execute(delete(CLAIM).where(CLAIM.c.runner == runner))
     connection.execute(delete(RUNNER).where(RUNNER.c.id == runner))
 
 
-def _is_running(pid: int) -> bool:
+def _is_running(pid: int, started_by: float = math.inf) -> bool:
+    """`started_by` rules out a later process that was given the same id."""
     import psutil
 
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return (
+            process.status() != psutil.STATUS_ZOMBIE and process.create_time() < started_by + LEASE
+        )
     except psutil.NoSuchProcess:
         return False
     except psutil.AccessDenied:

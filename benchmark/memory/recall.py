@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from benchmark.core.records import ATTEMPT_VERSION, Attempt, Call, Judgement
 from benchmark.core.verdict import DECIDED, Outcome, Verdict
@@ -30,6 +30,7 @@ class TrialStatus:
     retry_records: int = 0
     verdicts: dict[str, StoredVerdict] = field(default_factory=dict)
     version: int = ATTEMPT_VERSION
+    has_text: bool = True  # false once `prune` has deleted its transcript
 
     def decided_by(self, scorer: str) -> bool:
         return scorer in self.verdicts and self.verdicts[scorer].outcome in DECIDED
@@ -44,26 +45,34 @@ def statuses(memory: Memory, trials: Collection[str]) -> dict[str, TrialStatus]:
     a, v = ATTEMPT.c, VERDICT.c
     query = (
         select(a.trial, a.id, a.status, v.scorer, v.id, v.outcome, memory.column(a.version))
+        .add_columns(exists().where(TRANSCRIPT.c.id == a.id))
         .outerjoin(VERDICT, v.attempt == a.id)
         .where(a.trial.in_(trials))
     )
     attempts: dict[str, dict[str, TrialStatus]] = defaultdict(dict)
     rows = sorted(memory.rows(query), key=lambda row: (row[5] in DECIDED, row[4] or ""))
-    for trial, attempt, status, scorer, verdict, outcome, version in rows:
-        found = attempts[trial].setdefault(attempt, TrialStatus(attempt, status, version=version))
+    for trial, attempt, status, scorer, verdict, outcome, version, has_text in rows:
+        found = attempts[trial].setdefault(
+            attempt, TrialStatus(attempt, status, version=version, has_text=has_text)
+        )
         if verdict:
             found.verdicts[scorer] = StoredVerdict(verdict, outcome)
     retained = {}
     for trial, tries in attempts.items():
         best = retained[trial] = max(tries.values(), key=_precedence)
-        outdated = sum(t.status == "done" and t.version < best.version for t in tries.values())
-        best.retry_records = len(tries) - 1 - outdated
+        others = (other for other in tries.values() if other is not best)
+        best.retry_records = sum(not _was_replaced(other, best) for other in others)
     return retained
 
 
-def _precedence(found: TrialStatus) -> tuple[int, bool, bool, str]:
+def _was_replaced(other: TrialStatus, best: TrialStatus) -> bool:
+    """Whether an attempt was run again although it had finished, which is not a retry."""
+    return other.status == "done" and (other.version < best.version or not other.has_text)
+
+
+def _precedence(found: TrialStatus) -> tuple[int, bool, bool, bool, str]:
     decided = any(map(found.decided_by, found.verdicts))
-    return found.version, found.status == "done", decided, found.attempt
+    return found.version, found.status == "done", found.has_text, decided, found.attempt
 
 
 def journals(memory: Memory, trials: Collection[str]) -> dict[str, Scopes]:
@@ -76,6 +85,7 @@ def journals(memory: Memory, trials: Collection[str]) -> dict[str, Scopes]:
 
 
 def attempts(memory: Memory, ids: Collection[str]) -> dict[str, Attempt]:
+    """The attempts that have a transcript. Imported counts and pruned attempts have none."""
     a = ATTEMPT.c
     query = select(
         a.id, a.trial, a.status, a.reason, TRANSCRIPT.c.content, memory.column(a.version)

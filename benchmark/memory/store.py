@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -93,6 +93,20 @@ class Memory:
             yield from map(
                 list, connection.execute(query.execution_options(yield_per=size)).partitions()
             )
+
+    def compact(self, tables: Iterable[Table]) -> None:
+        """Rewrite the storage, so that deleted rows take no space and cannot be recovered."""
+        with self._as_store_error(), self._engine.connect() as connection:
+            run = connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql
+            if not self.is_file:
+                run(f"VACUUM FULL {', '.join(table.name for table in tables)}")
+                return
+            run("VACUUM")
+            if run("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                raise StoreError(
+                    f"another program is reading {self.name}, so deleted text is still in its "
+                    "files; close that program and run the same command again"
+                )
 
     def column(self, column: Any) -> Any:
         """A column to select, or its default if this memory is too old to have it."""
