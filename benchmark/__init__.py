@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from benchmark.api.gating import gate
     from benchmark.api.importing import import_results
     from benchmark.api.inspecting import merge, show
+    from benchmark.api.pruning import prune
     from benchmark.api.running import plan, run, run_async, select
     from benchmark.api.stored import load
     from benchmark.core.chat import Chat, Message
@@ -38,6 +39,7 @@ _HOMES = {
     "api.exporting": ("export_results", "write_report"),
     "api.inspecting": ("merge", "show"),
     "api.importing": ("import_results",),
+    "api.pruning": ("prune",),
     "api.running": ("plan", "run", "run_async", "select"),
     "api.stored": ("load",),
     "core.chat": ("Chat", "Message"),
@@ -75,6 +77,7 @@ __all__ = [
     "load",
     "merge",
     "plan",
+    "prune",
     "run",
     "run_async",
     "schema",

@@ -12,6 +12,7 @@ from benchmark.cli import (
     gating,
     importing,
     inspect,
+    pruning,
     running,
 )
 from benchmark.cli.base import main

@@ -117,7 +117,8 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
             continue
         if stored is None or stored.status != "done":
             attacks[place] += count
-            plan.why[news[place] if stored is None else _RERUNS[stored.status]] += count
+            why = news[place] if stored is None else _RERUNS[stored.status]
+            plan.why["its text was pruned" if stored and not stored.has_text else why] += count
         else:
             plan.why["needs scoring"] += count
         for scorer in scorers:

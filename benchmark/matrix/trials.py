@@ -51,6 +51,11 @@ def statuses_of(matrix: Matrix, memory: Memory, trials: list[Trial]) -> dict[str
         attempt = attempts.get(stored.attempt)
         if not (attempt and is_still_right(attempt, matrix.cells[trial.cell].attack)):
             stored.status, stored.verdicts = OUTDATED, {}
+    for trial in trials:
+        if (pruned := found.get(trial.key)) and pruned.status == "done" and not pruned.has_text:
+            cell, objective = matrix.cells[trial.cell], matrix.rows[trial.row].objective
+            if unjudged(cell, objective, pruned):  # a scorer has nothing to read
+                pruned.status, pruned.verdicts = OUTDATED, {}
     return found
 
 

@@ -10,6 +10,7 @@ from benchmark.core.errors import BenchError
 from benchmark.core.model import Role
 from benchmark.matrix.build import Matrix
 from benchmark.providers import Connections
+from benchmark.providers.local.settings import HuggingFaceSettings
 from benchmark.runner.ray.cluster import connected, variables_for_workers
 from benchmark.runner.ray.placement import count_workers, share_for_a_model
 from benchmark.runner.ray.rpc import Outbox, RpcMessage
@@ -67,11 +68,9 @@ def _host_models(
 
     weights: dict[tuple[str, bool], dict[str, ModelSpec]] = defaultdict(dict)
     for alias, model in matrix.models.items():
-        if model.settings.provider == "hf":
-            gpu = getattr(model.settings, "device", None) != "cpu"
-            weights[getattr(model.settings, "base_model", model.settings.model_id), gpu][alias] = (
-                model
-            )
+        if isinstance(model.settings, HuggingFaceSettings):
+            gpu = model.settings.device != "cpu"
+            weights[model.settings.base_model, gpu][alias] = model
     hosts: dict[str, Any] = {}
     for (_, gpu), aliases in weights.items():
         share = share_for_a_model(nodes, len(weights), gpu=gpu)
