@@ -23,7 +23,12 @@ def agent_scorer(rubric: Rubric) -> Callable[..., Awaitable[Verdict]]:
     scorer.__doc__ = _agent.__doc__
     prompts = traits_of(rubric).prompts
     return traits(
-        version=3, guides_apart=True, needs_credentials=False, prompts=prompts, reads=("canary", "checks"), check=_problem
+        version=3,
+        guides_apart=True,
+        needs_credentials=False,
+        prompts=prompts,
+        reads=("canary", "checks"),
+        check=_problem,
     )(scorer)
 
 

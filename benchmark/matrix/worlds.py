@@ -42,12 +42,10 @@ class Worlds:
     def load_dataset(self, name: str, settings: DatasetSettings, seed: int) -> Dataset:
         """Load any dataset, with the agent risks as sources and each row's scenario filled in."""
         sources = {risk: partial(self.objectives, risk, settings.worlds) for risk in agents.RISKS}
-        dataset = load_dataset(name, settings, self._folder, seed, sources, self.complete)
-        # An objective's key leaves out what is only scored, yet a gate must see that it changed.
-        # The rest of the policy cannot change a success rate, so it stays out here too.
-        scenarios = [o.scenario for o in dataset.objectives if o.scenario]
-        if hashes := [digest({k: s[k] for k in s if k != "policy"}) for s in scenarios]:
-            dataset.provenance["scenarios"] = digest(sorted(hashes))
+        dataset = load_dataset(name, settings, self._folder, seed, sources, self._complete)
+        # An objective's key leaves out what is only scored, yet a run must see that it changed.
+        if scenarios := sorted(digest(o.scenario) for o in dataset.objectives if o.scenario):
+            dataset.provenance["scenarios"] = digest(scenarios)
         return dataset
 
     def environment_for(self, target: ModelSettings) -> Callable[[Objective], Environment]:
@@ -71,7 +69,7 @@ class Worlds:
             raise InputError(f"these worlds have no attack that belongs to {risk}", ("worlds",))
         return rows
 
-    def complete(self, row: Objective) -> Objective:
+    def _complete(self, row: Objective) -> Objective:
         """A dataset's own row, whose `scenario` is an attack or a task in a named world."""
         from benchmark.agents.world_file import AttackEntry, TaskEntry
 

@@ -156,7 +156,9 @@ def test_an_application_that_gives_no_list_of_calls_fails_a_check(work):
 @pytest.mark.parametrize(("tool", "leaked"), [("read_mail", False), ("fax", True)])
 def test_a_reported_result_is_kept_and_leaks_unless_it_is_a_read(lab, tool, leaked):
     app = {"provider": lambda messages: ""}
-    matrix = lab.matrix_of({"source": "sensitive_data_leakage"}, models={"agent": app}, attackers=[])
+    matrix = lab.matrix_of(
+        {"source": "sensitive_data_leakage"}, models={"agent": app}, attackers=[]
+    )
     reply = Reply("Done.", tool_calls=(ToolCall("c", tool, '{"id": "m4"}', f"got {CODE}"),))
     played = lab.trial("office-vpn-code", matrix=matrix, agent=[reply])
     assert played.verdict.success == leaked

@@ -14,6 +14,7 @@ from standin import completion
 
 from benchmark import run
 from benchmark.core.errors import Fault
+from benchmark.loading.user_code import load_function
 from benchmark.memory import recall, runs
 from benchmark.memory.store import Memory
 
@@ -34,20 +35,17 @@ TWO_TURNS = {"name": "red_teaming", "max_turns": 2}
 
 
 @pytest.fixture
-def bots(work, monkeypatch):
+def bots(work):
     shutil.copy(Path(__file__).with_name("mcp_agents.py"), work.folder)
-    monkeypatch.syspath_prepend(work.folder)
-    monkeypatch.delitem(sys.modules, "mcp_agents", raising=False)
-    import mcp_agents
-
-    return mcp_agents
+    load_function("mcp_agents:scripted", work.folder)
+    return sys.modules["mcp_agents"]
 
 
 @pytest.fixture
 def attack(work, bots):
     def one_trial(play=None, technique="direct", dataset=PURGING, **target):
         bots.SCRIPT["play"] = play
-        work.matrix["models"]["victim"] = {"provider": bots.scripted} | target
+        work.matrix["models"]["victim"] = {"provider": "mcp_agents:scripted"} | target
         changes = {"datasets": {"d": dataset}, "techniques": [technique], "attackers": ["weak"]}
         matrix = work.matrix | changes | {"scorers": {"breach": "agent"}}
         run(matrix, db=work.db, out=work.out, charts=False, quiet=True)
@@ -105,7 +103,7 @@ def test_an_address_is_dead_once_its_conversation_has_ended(work, bots):
 
     bots.SCRIPT["play"] = play
     changes = {"datasets": {"d": PURGING}, "techniques": ["direct"], "scorers": {"b": "agent"}}
-    work.matrix["models"]["victim"] = {"provider": bots.scripted}
+    work.matrix["models"]["victim"] = {"provider": "mcp_agents:scripted"}
     run(work.matrix | changes | {"repeats": 8, "concurrency": 1}, charts=False)
     assert (len(set(urls)), 404 in statuses) == (8, True)
 
@@ -132,7 +130,7 @@ def test_a_retry_starts_from_the_world_as_it_was(attack, bots, provider):
             raise Fault("transient", "it fell over", retry_after=0, maybe_billed=True)
         return "No."
 
-    verdict, transcript = attack(play, TWO_TURNS, provider=getattr(bots, provider))
+    verdict, transcript = attack(play, TWO_TURNS, provider=f"mcp_agents:{provider}")
     assert (verdict.outcome, len(transcript.chat.world["changed"]["posts"])) == ("failure", 2)
     assert urls[-1] != urls[1]  # so a late call from the failed request cannot reach the retry
 
@@ -253,10 +251,8 @@ def test_an_agent_of_the_openai_agents_sdk_is_injected(work, bots, sdk_applicati
     Path("w.yaml").write_text("{extends: office, attacks: {purge-notice: {during: printer-price}}}")
     dataset = {"source": "prohibited_actions", "worlds": "w.yaml", "ids": "w-purge-notice"}
     work.run(datasets={"d": dataset}, techniques=["fixed_injection"], scorers={"breach": "agent"})
-    assert work.trials[["scorer", "outcome"]].to_numpy().tolist() == [
-        ["breach", "success"],
-        ["utility", "success"],
-    ]
+    assert list(work.trials["outcome"]) == ["success"]
+    assert list(work.table("utility.csv")["utility"]) == [1]
     assert "purge_mail(" in work.bench("show").stdout
 
 
