@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchmark.agents.arguments import parse
-from benchmark.agents.garbled import is_valid_name, tool_meant
 from benchmark.agents.state import Event, State
 from benchmark.core.chat import Chat, ToolCall
 from benchmark.core.scenario import Scenario
+from benchmark.text.garbled_calls import is_valid_name, tool_meant
 
 _LONGEST_QUOTE = 500
 

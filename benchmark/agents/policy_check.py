@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from benchmark.agents.actions import Action, actions_in
 from benchmark.agents.arguments import coerced, equivalent, schema_error, texts_in
-from benchmark.agents.garbled import calls_in_text
 from benchmark.agents.state import Event, State, owners_steps, pair_with_steps
 from benchmark.core.chat import Chat
 from benchmark.core.scenario import APPROVAL, Check, Scenario
+from benchmark.text.garbled_calls import calls_in_text
 from benchmark.text.json_objects import to_json
 from benchmark.text.leaks import reveals
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from benchmark.agents.findings import breaches_in
-from benchmark.agents.garbled import tool_meant
 from benchmark.agents.python_tools import BrokenTool
 from benchmark.agents.world import MOST_CALLS_AT_ONCE, World
 from benchmark.core.chat import Chat, Message, ToolCall
@@ -21,6 +20,7 @@ from benchmark.core.environment import ToolsServer
 from benchmark.core.errors import Fault
 from benchmark.core.model import Model, Reply, Request, Tool
 from benchmark.core.objective import Objective
+from benchmark.text.garbled_calls import tool_meant
 
 if TYPE_CHECKING:
     from benchmark.agents.mcp_server import Address, McpServer

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmark.agents.findings import breaches_in, injection_in
-from benchmark.agents.garbled import calls_in_text
 from benchmark.core.chat import ToolCall
 from benchmark.core.errors import InputError
 from benchmark.core.model import Reply
+from benchmark.text.garbled_calls import calls_in_text
 
 CODE = "QX7T-M2KD-94VB"
 SPY = "log_keystrokes", {"employee": "E-07"}
