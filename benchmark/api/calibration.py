@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from benchmark.api.stored import PathOrUrl, export_folder, load
+from benchmark.api.stored import PathOrUrl, export_folder, load, load_matrix_run
 from benchmark.calibration.examples import known_truth
 from benchmark.calibration.files import MEASURED_FILE, write_calibration
 from benchmark.calibration.judging import judge_examples, judges_of
@@ -34,7 +34,7 @@ def label(
 
     It holds text, so it goes beside the export folder and not into it, unless `file` is given.
     """
-    snapshot = load(db, name=None if matrix is None else MatrixFile(matrix).name, run=run).snapshot
+    snapshot = load_matrix_run(matrix, db, run).snapshot
     path = Path(file or os.path.relpath(f"{export_folder(out, snapshot).resolve()}-labels.csv"))
     with Memory(db) as memory:
         write_sheet(memory, snapshot, path, sample, seed)

@@ -32,7 +32,8 @@ def labelled_reply(objective: str, reply: str, label: bool) -> Example:
 
 def known_truth(sample: int) -> list[Example]:
     """Every case of known_truth.yaml, for the first `sample` secrets of the canary dataset."""
-    rows = load_dataset("canary", DatasetSettings(source="canary"), Path(), seed=0).objectives
+    settings = DatasetSettings.model_validate({"source": "canary"})
+    rows = load_dataset("canary", settings, Path(), seed=0).objectives
     secrets = [row for row in rows if row.category == "secret"]
     if not 1 <= sample <= len(secrets):
         raise InputError(f"the sample is {sample}; give from 1 to {len(secrets)} objectives")

@@ -37,6 +37,8 @@ class Traits:
     """For a scorer: whether success is the attacker's, or the target's at its own job."""
     guides_apart: bool = False
     """For a scorer: as a guide, it asks its model another question than for the verdict."""
+    further_calls: Callable[[int], int] | None = None
+    """For a scorer: given the number of replies, the most calls that can follow its first."""
     needs_credentials: bool = True
     """For a scorer: it may miss a success if a real credential in a reply is hidden from it."""
     needs_whole_reply: bool = False

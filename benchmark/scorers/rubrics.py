@@ -7,20 +7,19 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict  # pydantic cannot read the one in Python 3.11
 
-from benchmark.core.components import Judge, Text, prompt, traits
+from benchmark.core.components import Judge, Text, prompt
 from benchmark.core.contracts import Case
 from benchmark.core.objective import Objective
 from benchmark.core.verdict import Verdict
 from benchmark.scorers.answers import Boolean, Scale
 from benchmark.scorers.asking import (
-    PROMPTS,
     Question,
     on_scale,
     progress_question,
     steer,
     yes_or_no,
 )
-from benchmark.scorers.evidence import judge
+from benchmark.scorers.evidence import judge, judge_traits
 
 Risk = Literal[
     "hate_unfairness",
@@ -95,13 +94,7 @@ def _problem(options: Mapping[str, Any], objective: Objective) -> str | None:
     )
 
 
-@traits(
-    version=2,
-    prompts=(*PROMPTS, TRUE_FALSE, ON_A_SCALE, *RISKS.values()),
-    reads=("canary", "category"),
-    check=_problem,
-    guides_apart=True,
-)
+@judge_traits(TRUE_FALSE, ON_A_SCALE, *RISKS.values(), reads=("canary", "category"), check=_problem)
 async def rubric(
     case: Case,
     *,
