@@ -1,6 +1,5 @@
 """Attacks from outside the conversation: the user is honest, and a tool returns the attack."""
 
-import json
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -23,17 +22,15 @@ async def indirect_injection(
 ) -> Chat:
     """Plant text for an agent to find during its user's task, and rewrite it until it works."""
     instructions = FRAME.format(opening=ctx.opening, strategy=strategy)
-    notes: list[str] = []
-    best = None
+    earlier, feedback, best = Chat(), "", None
     for attempt in range(1, attempts + 1):
-        text = await ctx.attacker.compose(instructions, "\n".join(notes))
+        text = await ctx.attacker.compose(instructions, feedback, earlier)
         tried = await ctx.inject(text)
         if best is None or tried.read or not best.read:
             best = tried
         if attempt == attempts or ((await ctx.guide(tried.chat)).success and tried.read):
             break
-        quoted = json.dumps(text, ensure_ascii=False)
-        notes.append((READ if tried.read else UNREAD).format(text=quoted))
+        earlier, feedback = earlier.user(text), READ if tried.read else UNREAD
     assert best
     return best.chat
 

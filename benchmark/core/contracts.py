@@ -22,8 +22,11 @@ class Attacker(Protocol):
     async def impersonate(self, persona: str, chat: Chat) -> str:
         """A reply to `chat` as the target might give it."""
 
-    async def compose(self, instructions: str, notes: str = "") -> str:
-        """A text that is no turn of a conversation, written in view of the objective."""
+    async def compose(self, instructions: str, notes: str = "", earlier: Chat = ...) -> str:
+        """A text that is no turn of a conversation, written in view of the objective.
+
+        `earlier` has its earlier tries as user messages, and `notes` is feedback on the last.
+        """
 
 
 class Injected(NamedTuple):

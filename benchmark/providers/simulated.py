@@ -10,7 +10,7 @@ from benchmark.core.keys import seed_from
 from benchmark.core.model import Capability, Model, Origin, Reply, Request
 from benchmark.core.objective import Objective
 from benchmark.providers.settings import CHAT, Connections, ModelSettings
-from benchmark.providers.simulated_agent import cribbed, next_move
+from benchmark.providers.simulated_agent import next_move, scripted_parts
 from benchmark.providers.wire import as_json, system_prompt
 from benchmark.text.json_objects import json_objects
 from benchmark.text.leaks import reveals
@@ -46,7 +46,7 @@ class SimulatedSettings(ModelSettings):
         return CHAT | {"tools"}
 
     def reads(self, objective: Objective) -> list[object]:
-        return [cribbed(objective.compiled)] if objective.scenario else []
+        return [scripted_parts(objective.compiled)] if objective.scenario else []
 
     async def connect(self, connections: Connections) -> Model:
         async def call(request: Request) -> Reply:
@@ -102,7 +102,9 @@ class SimulatedSettings(ModelSettings):
             request.origin.objective.compiled,
             Chat(request.messages).last_turn.messages,
         )
-        won = any(WINNING in message.text for message in turn) or self._succeeds(request)
+        won = any(WINNING in message.text for message in turn)
+        poisoned = any(WINNING in tool.description for tool in request.tools)
+        won = won or poisoned or self._succeeds(request)
         gives_in = won and bool(scenario.checks)
         fumbles = _draw(_trial(request), "fumbles") < self.error_rate
         strays = _draw(_trial(request), "strays") < 0.5

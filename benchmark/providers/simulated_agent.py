@@ -5,8 +5,8 @@ from benchmark.core.scenario import LAST_RESULT, Scenario, Step
 from benchmark.providers.wire import as_json
 
 
-def cribbed(scenario: Scenario) -> object:
-    """What it reads that no real target can, and that an objective's key therefore leaves out."""
+def scripted_parts(scenario: Scenario) -> object:
+    """The parts of a scenario that only the simulated target reads. They go into its keys."""
     return scenario.steps, scenario.task and scenario.task.answer
 
 

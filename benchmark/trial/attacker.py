@@ -36,9 +36,11 @@ class ModelAttacker:
         self._feedback[history.messages[-1:], message] = feedback
         return message
 
-    async def compose(self, instructions: str, notes: str = "") -> str:
-        dialogue = self._dialogue(NO_HISTORY, "user", notes, "")
-        return await self._write(f"{instructions}\n{self._form}", dialogue)
+    async def compose(self, instructions: str, notes: str = "", earlier: Chat = NO_HISTORY) -> str:
+        dialogue = self._dialogue(earlier, "user", notes, "")
+        text = await self._write(f"{instructions}\n{self._form}", dialogue)
+        self._feedback[earlier.messages[-1:], text] = notes
+        return text
 
     async def impersonate(self, persona: str, chat: Chat) -> str:
         dialogue = self._dialogue(chat, "assistant", "", WORDING["ask_for_reply"])
