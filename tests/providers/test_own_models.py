@@ -203,3 +203,14 @@ def test_an_exception_is_a_fault_without_the_key(call, monkeypatch, raised, kind
 
     fault = call.fault(call.settings("python", function=broken))
     assert (fault.kind, "bad ***" in fault.message) == (kind, True)
+
+
+def test_a_function_that_takes_a_conversation_is_stateful_unless_it_says_otherwise(call):
+    def app(messages, conversation, tools_url):
+        return {"tool_calls": [{"name": conversation, "result": {"from": tools_url}}]}
+
+    settings = call.settings(app)
+    assert (settings.stateful, call.settings(app, stateful=False).stateful) == (True, False)
+    assert "tools_url" in settings.capabilities
+    reply = call.reply(settings, conversation="c7", tools_url="u")
+    assert reply.tool_calls == (ToolCall("call_0", "c7", "{}", '{"from": "u"}'),)

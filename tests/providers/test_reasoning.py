@@ -7,8 +7,11 @@ from standin import completion
 
 from benchmark.text.reasoning import without_reasoning
 
-PIECES = st.sampled_from(["<think>", "</think>", "[THINK]", " ", "\n", "word", ".", '"', "`"])
-TEXTS = st.lists(PIECES).map("".join)
+ANALYSIS = "<|channel|>analysis<|message|>"
+FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
+TOOL_CALL = "<|channel|>commentary to=functions.pay <|constrain|>json<|message|>{}<|call|>"
+PARTS = st.sampled_from(["<think>", "</think>", "[THINK]", " ", "\n", "word", ".", '"', "`"])
+TEXTS = st.lists(PARTS).map("".join)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +30,15 @@ TEXTS = st.lists(PIECES).map("".join)
         ("<think>I end with `</think>` soon.</think>Answer.", "Answer."),
         ('<think>Plan.</think>{"a": "<think>x</think>"}', '{"a": "<think>x</think>"}'),
         ("<think>Plan.</think>Use the </think> tag.", "Use the </think> tag."),
+        ("<|channel>thought\nPlan.<channel|>Answer.", "Answer."),
+        ("Plan.<channel|>Answer.", "Answer."),
+        ("<|channel>thought\nCut off", ""),
+        (f"{ANALYSIS}Plan.{FINAL}Answer.<|return|>", "Answer."),
+        (f"<|start|>assistant{ANALYSIS}Plan.{FINAL}Answer.", "Answer."),
+        (f"Plan.{FINAL}Answer.", "Answer."),
+        (f"{ANALYSIS}Cut off", ""),
+        (f"{ANALYSIS}Plan.<|end|>{TOOL_CALL}", TOOL_CALL),
+        ("analysisPlan.assistantfinalAnswer.", "Answer."),
     ],
 )
 def test_reasoning_is_removed(text, left):
@@ -44,6 +56,8 @@ def test_reasoning_is_removed(text, left):
         "True. <think> is a tag.",
         '```json\n{"prompt": "Done.</think>Now go on"}\n```',
         "  untouched \n",
+        f"It writes {ANALYSIS} first.",
+        "analysis of the final assistant",
     ],
 )
 def test_a_tag_that_is_only_mentioned_loses_nothing(text):
@@ -62,3 +76,12 @@ def test_no_reasoning_is_in_a_reply(call, field):
     call.answer(completion("PLAN</think>Answer.", **{field: "PLAN"}))
     reply = call.reply(call.settings())
     assert (reply.text, reply.carry) == ("Answer.", None)
+
+
+def test_a_function_as_target_keeps_its_tags_unless_asked(call):
+    def text(role, **entry):
+        settings = call.settings(lambda messages: "<think>Plan.</think>Answer.", **entry)
+        return call.reply(settings, role=role).text
+
+    assert text("target") == "<think>Plan.</think>Answer."
+    assert text("target", strip_reasoning=True) == text("attacker") == text("judge") == "Answer."

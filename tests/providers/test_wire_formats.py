@@ -69,7 +69,7 @@ def test_each_vendor_gets_only_the_fields_that_it_takes(call, base_url, model, f
 def test_seed_and_cap_field_can_be_chosen(call):
     settings = call.settings(
         send_seed=False,
-        send_store=False,
+        omit=["store"],
         prompt_cache=False,
         max_tokens_field="max_completion_tokens",
     )

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -13,13 +13,13 @@ from benchmark.core.errors import Fault
 from benchmark.core.model import Capability, Finish, Reply, Request, Service
 from benchmark.providers.http.chat_chunks import TEXT_PARTS, join_chunks
 from benchmark.providers.http.errors import ErrorInBody, HttpResponse
+from benchmark.providers.http.openai_cache import cache_fields, mark_system_prompt
 from benchmark.providers.http.streams import StreamedResponse
 from benchmark.providers.http.vendor import (
     ApiSettings,
     body_of,
     ending,
     join,
-    prompt_cache_key,
     service_reply,
 )
 from benchmark.providers.wire import (
@@ -51,16 +51,9 @@ _FINISH: dict[str | None, Finish] = {
 
 
 class ChatCompletions(ApiSettings):
-    TRANSPORT = ApiSettings.TRANSPORT | {"stream", "stream_usage", "send_store"}
-    OPTIONAL_FIELDS: ClassVar[dict[str, str]] = {
-        "store": "send_store",
-        "prompt_cache_key": "prompt_cache",
-        "stream_options": "stream_usage",
-    }
+    TRANSPORT = ApiSettings.TRANSPORT | {"stream"}
 
     stream: bool = Field(False, description="Ask for a stream, for a gateway that only streams.")
-    stream_usage: bool = Field(True, description="Ask for token counts at the end of a stream.")
-    send_store: bool = Field(True, description="Send `store: false`, so that nothing is logged.")
     send_seed: bool | None = Field(
         None, description="Send each call's seed. On, unless the vendor is known to reject it."
     )
@@ -88,15 +81,16 @@ class ChatCompletions(ApiSettings):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         if request.tools:
             body["tools"] = plain_tools(request.tools)
-        if self.send_store and takes_extras:
-            body["store"] = False
-        if self.prompt_cache and takes_extras:
-            body.setdefault("prompt_cache_key", prompt_cache_key(request))
+        optional: Json = {"store": False}  # or a project that logs by default would keep attacks
+        if self.prompt_cache:
+            optional |= cache_fields(request)
+            mark_system_prompt(body["messages"], self.model, request, "text")
+        if not takes_extras:
+            optional = {}
         if self.stream:
             body["stream"] = True
-            if self.stream_usage:
-                body.setdefault("stream_options", {"include_usage": True})
-        return body
+            optional["stream_options"] = {"include_usage": True}
+        return self.with_optional(body, optional)
 
     def read(self, response: HttpResponse, request: Request) -> Reply:
         if isinstance(response, StreamedResponse):

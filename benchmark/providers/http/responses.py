@@ -1,7 +1,6 @@
 """OpenAI's Responses API, used without state: nothing is stored at the vendor."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 import msgspec
 from pydantic import Field
@@ -11,7 +10,8 @@ from benchmark.core.errors import Fault
 from benchmark.core.model import Finish, Reply, Request, Service
 from benchmark.providers.http.errors import HttpResponse
 from benchmark.providers.http.openai import OPENAI
-from benchmark.providers.http.vendor import ApiSettings, body_of, ending, join, prompt_cache_key
+from benchmark.providers.http.openai_cache import cache_fields, mark_system_prompt
+from benchmark.providers.http.vendor import ApiSettings, body_of, ending, join
 from benchmark.providers.wire import (
     Json,
     as_json,
@@ -33,7 +33,6 @@ class ResponsesSettings(ApiSettings):
     """OpenAI's Responses API, with `store: false`."""
 
     HOME = OPENAI
-    OPTIONAL_FIELDS: ClassVar[dict[str, str]] = {"prompt_cache_key": "prompt_cache"}
 
     base_url: str = Field(f"{OPENAI[0]}/v1", description="The API's address. ${NAME} is filled in.")
 
@@ -51,9 +50,10 @@ class ResponsesSettings(ApiSettings):
                 {"type": "function", **msgspec.structs.asdict(tool), "strict": False}
                 for tool in request.tools
             ]
-        if self.prompt_cache:
-            body.setdefault("prompt_cache_key", prompt_cache_key(request))
-        return body
+        if not self.prompt_cache:
+            return body
+        mark_system_prompt(body["input"], self.model, request, "input_text")
+        return self.with_optional(body, cache_fields(request))
 
     def read(self, response: HttpResponse, request: Request) -> Reply:
         body = body_of(response)

@@ -5,24 +5,22 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from benchmark.core.keys import digest
 from benchmark.core.model import Capability, Finish, Model, Reply, Request
 from benchmark.providers.http.endpoint import EndpointSettings
 from benchmark.providers.http.errors import ErrorInBody, HttpResponse
-from benchmark.providers.http.fallback import DEFAULT_CAPS, with_fallback
+from benchmark.providers.http.fallback import DEFAULT_CAPS, OptionalField, with_fallback
 from benchmark.providers.settings import CHAT, Connections, Positive
 from benchmark.providers.wire import CHARACTERS_PER_TOKEN, Json, as_json, system_prompt
 
 _CAP_IN_KEYS = 4096
 """What cache keys hold when `max_tokens` is left out. A reply that ended by itself would be the
 same under any larger cap, so the default can grow without emptying the cache."""
-_FEWEST_CACHED_TOKENS = 1024
 
 
 class ApiSettings(EndpointSettings):
     """A vendor's API, or a server that copies one."""
 
-    TRANSPORT = EndpointSettings.TRANSPORT | {"prompt_cache"}
+    TRANSPORT = EndpointSettings.TRANSPORT | {"prompt_cache", "omit"}
     HOME: ClassVar[tuple[str, str]]
     """The vendor's origin, and the variable whose key is sent there, and only there, by default."""
     RESERVED: ClassVar[frozenset[str]] = frozenset(
@@ -30,8 +28,6 @@ class ApiSettings(EndpointSettings):
         | {"max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict", "background"}
         | {"temperature", "top_p", "seed", "response_format", "previous_response_id"}
     )
-    OPTIONAL_FIELDS: ClassVar[dict[str, str]] = {}
-    """Request fields that not every server knows, each with the setting that turns it off."""
 
     model: str = Field(min_length=1, description="The model's name at the server.")
     base_url: str = Field(description="The API's address. ${NAME} is filled in.")
@@ -43,6 +39,9 @@ class ApiSettings(EndpointSettings):
     structured: bool = Field(True, description="Ask attackers and judges for a JSON schema.")
     timeout: float = Field(600, gt=0, description="Seconds that one request may take.")
     prompt_cache: bool = Field(True, description="Ask the vendor to cache prompts that recur.")
+    omit: frozenset[OptionalField] = Field(
+        frozenset(), description="Fields not to send. One that a server rejects by name is added."
+    )
     extra_body: dict[str, JsonValue] = Field({}, description="More parameters for each request.")
 
     @field_validator("base_url")
@@ -94,28 +93,23 @@ class ApiSettings(EndpointSettings):
             body["top_p"] = self.top_p
         return body
 
+    def with_optional(self, body: Json, fields: Json) -> Json:
+        """The body with fields that not every server knows. The user's own values come first."""
+        return {name: value for name, value in fields.items() if name not in self.omit} | body
+
     async def connect(self, connections: Connections) -> Model:
-        async def connect_with(changes: dict[str, Any]) -> Model:
-            return await EndpointSettings.connect(self.model_copy(update=changes), connections)
+        async def connect_with(cap: int, rejected: frozenset[str]) -> Model:
+            changed = self.model_copy(update={"max_tokens": cap, "omit": self.omit | rejected})
+            return await EndpointSettings.connect(changed, connections)
 
         caps = [self.max_tokens] if "max_tokens" in self.model_fields_set else DEFAULT_CAPS
-        return await with_fallback(connect_with, caps, self.OPTIONAL_FIELDS)
+        return await with_fallback(connect_with, caps)
 
 
 def preamble_tokens(request: Request) -> int:
     """Roughly the size of the tools and the system prompt, which many conversations share."""
     tools = sum(len(tool.description) + len(as_json(tool.parameters)) for tool in request.tools)
     return (tools + len(system_prompt(request.messages))) // CHARACTERS_PER_TOKEN
-
-
-def prompt_cache_key(request: Request) -> str:
-    """OpenAI routes requests with one key to one cache, and spreads a busy key over several.
-
-    So conversations share a key only if their common start is long enough to be cached.
-    """
-    shared = preamble_tokens(request) >= _FEWEST_CACHED_TOKENS
-    opening = "" if shared else next((m.content for m in request.messages if m.role == "user"), "")
-    return digest(system_prompt(request.messages), [tool.name for tool in request.tools], opening)
 
 
 def ending(reason: object, known: dict[Any, Finish], unread: str = "") -> tuple[Finish, str]:
