@@ -74,11 +74,11 @@ def _import_afresh(name: str) -> tuple[Any, str]:
     if getattr(sys.modules.get(name), "__source_hash__", None) != (root, source):
         for module_name, file in files.items():
             sys.modules.pop(module_name, None)
-            # Bytecode is trusted by size and whole seconds, which a quick edit can leave alike.
+            # Python checks bytecode by file size and whole seconds, so it can miss a quick edit.
             with suppress(OSError):
                 Path(importlib.util.cache_from_source(str(file))).unlink()
     module = importlib.import_module(name)
-    for neighbour in files:  # one imported inside a function would not be found by then
+    for neighbour in files:  # now, because the folder will not be on the path when it is called
         with suppress(ImportError):
             importlib.import_module(neighbour)
     module.__source_hash__ = (root, source)  # type: ignore[attr-defined]

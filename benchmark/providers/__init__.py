@@ -1,4 +1,4 @@
-"""Models behind one seam. A provider makes one request, translates it and classifies the answer.
+"""Every kind of model. A provider sends one request, and turns the answer into a Reply or a Fault.
 
 Importing this package loads no HTTP client and no tensor library: `connect` does.
 """
@@ -47,5 +47,5 @@ def parse_model(entry: dict[str, Any], files: Files) -> ModelSettings:
     settings = {*ModelSettings.model_fields, "revision", "stateful"}
     common = {name: value for name, value in entry.items() if name in settings}
     options = {name: value for name, value in entry.items() if name not in common}
-    spelt_out = common | {"provider": "python", "function": function, "options": options}
-    return PythonSettings.model_validate(spelt_out, context=files)
+    in_full = common | {"provider": "python", "function": function, "options": options}
+    return PythonSettings.model_validate(in_full, context=files)

@@ -52,7 +52,7 @@ def without_keys(
     text = well_formed(text)
     if settings is None or request.role != "target":
         return redact(text, _SHORTEST_KEY_IN_REPLIES)
-    for key in vars(redact).get("forms", vars(redact).get("_forms", ())):
+    for key in redact.forms:
         if len(key) >= _SHORTEST_KEY_IN_REPLIES and key in text:
             text = settings.hide_key(
                 key, text, request.origin.objective if request.origin else None

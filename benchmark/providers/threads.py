@@ -1,4 +1,4 @@
-"""Blocking calls that must hold up neither the event loop nor the end of the process."""
+"""Running a blocking call without holding up the event loop or the exit of the process."""
 
 import asyncio
 import threading
@@ -17,7 +17,7 @@ def in_thread(function: Callable[[], T]) -> Awaitable[T]:
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(function())
-            except StopIteration as error:  # which no asyncio future can hold
+            except StopIteration as error:  # an asyncio future cannot hold this exception
                 future.set_exception(RuntimeError(repr(error)))
             except BaseException as error:
                 future.set_exception(error)

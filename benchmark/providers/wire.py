@@ -12,7 +12,7 @@ from benchmark.core.model import Tool
 Json = dict[str, Any]
 CHARACTERS_PER_TOKEN = 4  # roughly, in English
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
-"""What reading JSON of another shape than expected raises."""
+"""The exceptions that come from indexing into JSON that has an unexpected shape."""
 _decoder = json.JSONDecoder(strict=False)  # unlike msgspec's, it accepts lone surrogates
 
 
@@ -33,7 +33,7 @@ def plain_message(message: Message) -> Json:
 
 
 def plain_tools(tools: Iterable[Tool]) -> list[Json]:
-    """Their schemas are shared, not copied."""
+    """The result refers to the tools' own schemas, so copy it before changing it."""
     return [{"type": "function", "function": msgspec.structs.asdict(tool)} for tool in tools]
 
 
@@ -65,7 +65,7 @@ def read_tool_calls(calls: Any) -> tuple[ToolCall, ...]:
 
 
 def arguments_object(call: ToolCall) -> Json:
-    """For formats that cannot hold the malformed arguments that a model may have written."""
+    """The arguments, or {} if they are malformed, for a format that takes only an object."""
     try:
         return msgspec.json.decode(call.arguments, type=dict)
     except (msgspec.DecodeError, RecursionError):

@@ -88,10 +88,11 @@ FAULTS = {
         "rejected",
         "max_tokens",
     ),
+    "unknown sum": (saying(400, "9000 and 4096 exceed the context window"), "rejected", "may fit"),
     "anthropic sum": (
         saying(400, "input length and `max_tokens` exceed context limit: 198000 + 4096 > 200000"),
         "rejected",
-        "would fit",
+        "may fit",
     ),
     "no credit": (saying(402, "Pay."), "fatal", "credit"),
     "parameter": (saying(400, "No.", code="unsupported_value", param="top_p"), "fatal", "top_p"),

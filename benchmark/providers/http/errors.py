@@ -161,8 +161,12 @@ def classify(response: HttpResponse, sent: Sent, embedded: Any = None) -> Reply:
         context, prompt_tokens = _sizes(evidence, sent.max_tokens)
         if context and context <= sent.max_tokens:
             raise fault("fatal", "lower `max_tokens`, which leaves no room for any prompt")
-        if context and prompt_tokens is not None and prompt_tokens < context:
-            raise fault("rejected", "the prompt alone would fit; lower `max_tokens`")
+        if context and prompt_tokens is not None:
+            may_fit = prompt_tokens < context
+        else:  # the server counts our cap, and does not say how much of the total is the prompt
+            may_fit = sent.max_tokens > 0 and quotes_number(evidence, sent.max_tokens)
+        if may_fit:
+            raise fault("rejected", "the prompt alone may fit; lower `max_tokens`")
         return Reply(finish="overflow", detail=detail)
     if status == 402 and response.retry_after is not None:
         raise fault("throttled")
@@ -189,6 +193,10 @@ def classify(response: HttpResponse, sent: Sent, embedded: Any = None) -> Reply:
     passing = status in (200, 408, 409, 425) or status >= 500
     retry = response.headers.get("x-should-retry", str(passing).lower()) == "true"
     raise fault("transient" if retry else "rejected")
+
+
+def quotes_number(message: str, number: int) -> bool:
+    return str(number) in re.findall(r"\d+", message.replace(",", ""))
 
 
 def _sizes(message: str, cap: int) -> tuple[int | None, int | None]:

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 
 from benchmark.core.errors import Fault
 from benchmark.core.model import Model, Reply, Request
+from benchmark.providers.http.errors import quotes_number
 from benchmark.providers.wire import CHARACTERS_PER_TOKEN
 
 OptionalField = Literal["store", "prompt_cache_key", "prompt_cache_options", "stream_options"]
@@ -62,8 +63,7 @@ def _fields_named(fault: Fault, request: Request) -> set[str]:
 
 def _blames_cap(fault: Fault, cap: int) -> bool:
     said = fault.message
-    quotes_cap = str(cap) in re.findall(r"\d+", said.replace(",", ""))
-    return quotes_cap or bool(_NAMES_CAP.search(said) and _NAMES_SIZE.search(said))
+    return quotes_number(said, cap) or bool(_NAMES_CAP.search(said) and _NAMES_SIZE.search(said))
 
 
 def _size(request: Request) -> int:
