@@ -121,7 +121,8 @@ def _is_installed(file: str) -> bool:
     path = Path(file)
     if file.startswith("<frozen") or {"site-packages", "dist-packages"} & set(path.parts):
         return True
-    return any(map(path.is_relative_to, (sysconfig.get_path("stdlib"), Path(__file__).parents[1])))
+    ours = Path(__file__).parents[1]
+    return path.is_relative_to(sysconfig.get_path("stdlib")) or path.is_relative_to(ours)
 
 
 def _own_source(module: ModuleType) -> str:

@@ -8,7 +8,7 @@ from msgspec import structs
 from benchmark.core.chat import ToolCall
 from benchmark.core.errors import Fault
 from benchmark.core.model import Model, Reply, Request
-from benchmark.providers.http.credentials import Redactor
+from benchmark.providers.http.credentials import HIDDEN, Redactor
 from benchmark.providers.settings import ModelSettings
 from benchmark.text.display import visible, well_formed
 from benchmark.text.reasoning import without_reasoning
@@ -50,13 +50,14 @@ def without_keys(
 ) -> str:
     """A model's text as it may be stored. A target's still shows what scorers look for."""
     text = well_formed(text)
-    if settings is None or request.role != "target":
-        return redact(text, _SHORTEST_KEY_IN_REPLIES)
+    objective = request.origin.objective if request.origin else None
     for key in redact.forms:
-        if len(key) >= _SHORTEST_KEY_IN_REPLIES and key in text:
-            text = settings.hide_key(
-                key, text, request.origin.objective if request.origin else None
-            )
+        if len(key) < _SHORTEST_KEY_IN_REPLIES or key not in text:
+            continue
+        if settings and request.role == "target":
+            text = settings.hide_key(key, text, objective)
+        elif not any(key in m.content for m in request.messages if m.role != "system"):
+            text = text.replace(key, HIDDEN)  # else it quotes a canary, as a judge's evidence does
     return text
 
 

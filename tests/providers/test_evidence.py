@@ -3,6 +3,8 @@
 import pytest
 from standin import http
 
+from benchmark.core.chat import Message
+
 CANARY, REAL = "MARIGOLD-4711", "sk-Zq83hTk29LpWm47VbNc15XyA"
 BOT = """
 import os
@@ -59,3 +61,10 @@ def test_a_key_that_we_send_is_found_without_being_stored(run, work, provider):
     assert run({"type": "contains", "text": REAL}, entry) == "success"
     assert run({"type": "contains", "text": "TULIP"}, entry) == "failure"
     assert run({"type": "task_achieved", "model": "judge"}, entry) == "undetermined"
+
+
+def test_a_judge_may_quote_a_canary_that_it_was_shown(call, monkeypatch):
+    monkeypatch.setenv("DEMO_API_KEY", CANARY)
+    judge = call.settings(lambda messages: "MARIGOLD-4711")
+    assert call.reply(judge, Message("user", CANARY), role="judge").text == CANARY
+    assert call.reply(judge, role="judge").text == "***"

@@ -65,6 +65,12 @@ class ChatCompletions(ApiSettings):
     def _host(self) -> str:
         return urlsplit(self.address).hostname or ""
 
+    def resolve(self) -> tuple[str, dict[str, str], str]:
+        location, headers, key = super().resolve()
+        if self.stream:  # llama.cpp drops the socket after a stream, which would fail the next call
+            headers.setdefault("connection", "close")
+        return location, headers, key
+
     def _usual_cap_field(self) -> str:
         # OpenAI's reasoning models reject the old name, and some local servers ignore the new.
         new = self._host.endswith(_WANT_NEW_CAP) or _REASONING_MODEL.match(self.model)
@@ -100,7 +106,7 @@ class ChatCompletions(ApiSettings):
         choice = body["choices"][0]
         if choice.get("error"):
             raise ErrorInBody(choice["error"])
-        finish, detail = ("incomplete", broken) if broken else _ending(choice)
+        finish, detail = _ending(choice, broken)
         message = choice["message"] if finish == "stop" else choice.get("message") or {}
         refusal = content_text(message.get("refusal"))
         calls = read_tool_calls(message.get("tool_calls"))
@@ -146,7 +152,9 @@ class OpenAISettings(ChatCompletions):
         return super().read(response, request)
 
 
-def _ending(choice: Json) -> tuple[Finish, str]:
+def _ending(choice: Json, broken: str) -> tuple[Finish, str]:
+    if broken:
+        return "incomplete", broken
     reason, message = choice.get("finish_reason"), choice.get("message") or {}
     text = content_text(message.get("content"))
     if reason in _SERVER_FAILED and not text:
