@@ -192,12 +192,23 @@ async def _play(
             result.scoring.append(stub.estimates)
             journal = Journal(origin, scorer.key, (), stub.answer)
             await execute.judge(attempt, scorer, journal, attack.models)
+            _add_further_calls(stub.estimates, scorer, len(attempt.transcript.chat.replies))
     except _TooLong:
         raise InputError(
             f"one trial of {name} can pass the limit of {MOST_CALLS:,} calls; "
             "lower its options or set max_target_calls"
         ) from None
     return result
+
+
+def _add_further_calls(estimates: dict[str, UsageEstimate], scorer: Scorer, replies: int) -> None:
+    """A stub judge ends its scorer after one call, where a real one may be asked again."""
+    for judge in scorer.judges:
+        if judge.traits.further_calls and (estimate := estimates.get(judge.models[0].alias)):
+            more = judge.traits.further_calls(replies)
+            estimate.input_tokens += more * estimate.input_tokens // estimate.calls
+            estimate.output_tokens += more * estimate.output_tokens // estimate.calls
+            estimate.calls += more
 
 
 def request_bytes(request: Request) -> int:
