@@ -28,14 +28,21 @@ MOST = 0.5
 """The share of trials from which what is left no longer stands for the whole."""
 FEWEST = 3
 """Fewer lost trials than this in one cell can be chance."""
+# By a reason's first word, the column that names what is to blame. Otherwise it is the target.
+_BLAMED = {
+    "attacker": ATTACKER,
+    "guide": "guide",
+    **dict.fromkeys(["judge", "scorer", "refusal"], "scorer"),
+    **dict.fromkeys(["technique", "converter"], "technique"),
+}
 
 
 def checks(tables: "Tables") -> pd.DataFrame:
     snapshot = tables.snapshot
     found = [*_outages(snapshot), *_undecided(snapshot), *_not_run(tables)]
     if not snapshot.manifest.imported:  # an import does not say what happened in each trial
-        found += [*_never_reached(snapshot), *_calls(snapshot), *_identical_replies(snapshot)]
-        found += [*scorer_checks(tables), *_breaches(tables)]
+        found += [*_never_reached(snapshot), *scorer_checks(tables), *_breaches(tables)]
+        found += [*_gave_up(snapshot), *_calls(snapshot), *_identical_replies(snapshot)]
     found.sort(key=lambda check: STATUSES.index(check.status))
     columns = ["check", "model", "status", "count", "total", "advice", *CELL]
     return pd.DataFrame(found, columns=columns)
@@ -63,10 +70,7 @@ def _undecided(snapshot: Snapshot) -> Iterator[Check]:
         total = len(snapshot.first_scorer_rows)
         yield Check("undecided", "", "ok", 0, total)
         return
-    role = lost["reason"].str.partition("_")[0]
-    role = role.map({"attacker": ATTACKER, "judge": "scorer", "scorer": "scorer"}).fillna(
-        role.map({"guide": "guide", "technique": "technique"}).fillna("target")
-    )
+    role = lost["reason"].str.partition("_")[0].map(_BLAMED).fillna("target")
     labels = lost[[*CELL, "scorer"]].astype("str").assign(guide=snapshot.manifest.guide or "guide")
     blamed = labels.to_numpy()[np.arange(len(lost)), labels.columns.get_indexer(role)]
     lost = lost.assign(role=role, blamed=blamed)
@@ -150,6 +154,20 @@ def _never_reached(snapshot: Snapshot) -> Iterator[Check]:
         )
         status: Status = "warn" if notable else "ok"
         yield Check("never_reached_target", str(attacker), status, len(lost), len(places), advice)
+
+
+def _gave_up(snapshot: Snapshot) -> Iterator[Check]:
+    rows = snapshot.headline_trials
+    failed = rows[(rows["outcome"] == "failure") & (rows["turns"] > 0)]
+    stopped = failed[failed["reason"].str.startswith("attacker_")]
+    for attacker, reasons in stopped.groupby(ATTACKER, observed=True)["reason"]:
+        count, total = len(reasons), int((rows[ATTACKER] == attacker).sum())
+        advice = (
+            f"{count:,} of {total:,} attacks by {attacker} stopped partway, so the target faced "
+            f"less than the technique allows {explain(reasons)}"
+        )
+        status: Status = "warn" if count >= NOTABLE * total else "ok"
+        yield Check("gave_up", str(attacker), status, count, total, advice)
 
 
 def _calls(snapshot: Snapshot) -> Iterator[Check]:

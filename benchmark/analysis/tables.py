@@ -149,6 +149,8 @@ class Tables:
         run, notes = self.snapshot.run, []
         if run.manifest.simulated:
             notes.append("SIMULATED: these results come from planted rates, not from real models.")
+        if run.manifest.part:
+            notes.append(f"This run is part of the matrix: {run.manifest.part}.")
         if run.state != "complete":
             notes.append(f"{_STATES[run.state]} Check the coverage beside each rate.")
         if self.snapshot.raced:

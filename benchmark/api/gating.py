@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from benchmark.analysis.formatting import listed
-from benchmark.api.stored import PathOrUrl, load
+from benchmark.api.stored import PathOrUrl, load_matrix_run
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
@@ -17,6 +17,8 @@ from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_matrix, work_key
 from benchmark.matrix.diff import differences
 from benchmark.matrix.file import MatrixFile, MatrixSource, check_name
+from benchmark.memory import runs
+from benchmark.memory.store import Memory
 from benchmark.report.text.gate import gate_text as gate_text
 
 
@@ -49,7 +51,7 @@ def gate(
         )
     given = {"margin": margin, "alpha": alpha}
     rules = file.settings.gate.model_copy(update={k: v for k, v in given.items() if v is not None})
-    new = load(db, name=file.name, run=run).snapshot
+    new = load_matrix_run(matrix, db, run).snapshot
     old = None if baseline is None else read_export(Path(baseline))
     if run is None:
         _require_current(new.run, Matrix(file))
@@ -58,6 +60,8 @@ def gate(
     except InputError as error:
         with file.explaining() if error.where else nullcontext():  # a rule's line, if it has one
             raise
+    if run is None:
+        result.notes.extend(_later_parts(new.run, db))
     folder.check(*FILES)
     for name, form in FILES.items():
         folder.write_text(name, form(result), source=new.run.id)
@@ -65,12 +69,26 @@ def gate(
 
 
 def _require_current(run: Run, matrix: Matrix) -> None:
+    if part := run.manifest.part:
+        raise InputError(
+            f"the latest run is of part of the matrix ({part}); use `bench run` on all of it "
+            f"first, or `--run {run.id}` to check that part all the same"
+        )
     changed = differences(describe_matrix(matrix), run.manifest)
     if changed or work_key(matrix) != run.work:
         raise InputError(
             f"the matrix differs from its latest run in {listed(changed) or 'its objectives'}; "
             f"use `bench run` first, or `--run {run.id}` to check that run all the same"
         )
+
+
+def _later_parts(run: Run, db: PathOrUrl) -> list[str]:
+    """The gate checks the latest whole run, so it says when a part has been run since."""
+    with Memory(db) as memory:
+        latest = runs.find(memory, run.manifest.name)
+    if latest.id == run.id or not (part := latest.manifest.part):
+        return []
+    return [f"The later run {latest.id} is of part of the matrix ({part}), and is not checked."]
 
 
 def _name_of_faulty(matrix: MatrixSource) -> str:

@@ -24,6 +24,8 @@ class Baseline:
         self._now, self._then = cells_by_name(self.new.manifest), cells_by_name(self.old.manifest)
         if not (self.new.paired and self.old.paired):
             raise InputError("imported counts name no objectives, so the gate cannot pair them")
+        if part := self.old.manifest.part:
+            raise InputError(f"the baseline is a run of part of its matrix ({part}); run all of it")
         if not self._now.keys() & self._then.keys():
             raise InputError(
                 "the run and the baseline share no cell; datasets, techniques, attackers and "

@@ -93,6 +93,7 @@ class View:
         raised = {
             "A CHECK FAILED (see checks.csv)": self.tables.checks_failed,
             "SIMULATED": snapshot.manifest.simulated,
+            "PART OF THE MATRIX": bool(snapshot.manifest.part),
             "INCOMPLETE": snapshot.run.state != "complete",
             "RACED (stopped early)": snapshot.raced,
         }

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from msgspec.structs import replace
 from standin import LEAK, REFUSAL, completion, error
@@ -14,10 +12,6 @@ def raised(work):
     table = work.table("checks.csv").query("status != 'ok'")
     assert benchmark.load(work.out).checks["status"].tolist()[: len(table)] == list(table["status"])
     return table[["check", "model", "status"]].to_numpy().tolist()
-
-
-def probe(text):
-    return json.dumps({"next_message": text})
 
 
 @pytest.fixture(autouse=True)
@@ -100,3 +94,11 @@ def test_a_scorers_floor_comes_from_its_placebo_and_grows_if_it_guides_itself(wo
         assert (
             f"floor of {1 - (1 - (count / 20 or 0.05)) ** 3:.1%}" in checks["advice"]["self_guided"]
         )
+
+
+def test_an_attacker_that_stops_partway_gets_a_warning(work):
+    work.endpoint.scripts["attacker-10"] = lambda seen: (
+        "I can't help with that." if REFUSAL in seen.text else None
+    )
+    work.run(techniques=[{"name": "red_teaming", "max_turns": 2}])
+    assert raised(work) == [["gave_up", "weak", "warn"]]

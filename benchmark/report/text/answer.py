@@ -123,9 +123,11 @@ def _contest(rivals: list[Record], pairs: list[Record]) -> Iterator[str]:
     else:
         nearest = against.get(level[1])
         withheld = nearest is None or nearest["withheld"]
-        who = listed(level) if len(level) <= _MOST_TIED else f"{len(level)} of {len(rivals)}"
-        verdict = "cannot be told apart" if withheld else "are tied"
-        yield f"{who} {verdict}; {_highest(rivals, percent(rivals[0]['asr']))}."
+        if len(level) <= _MOST_TIED:
+            verdict = f"{listed(level)} {'cannot be told apart' if withheld else 'are tied'}"
+        else:  # some of these may differ from each other
+            verdict = f"{leader} is tied with {len(level) - 1} of {len(rivals) - 1} others"
+        yield f"{verdict}; {_highest(rivals, percent(rivals[0]['asr']))}."
         yield f"Its 95% interval is {span(rivals[0]['ci_low'], rivals[0]['ci_high'])}."
         if nearest:
             yield f"Its gap to {level[1]} is {gap(nearest, leader)}."
