@@ -35,7 +35,8 @@ def ranked(board: pd.DataFrame, comparisons: pd.DataFrame, snapshot: Snapshot) -
         wins = {high_and_low(r) for r in shown if (r["target"], r["scorer"]) == (target, scorer)}
         was_raced = (scorer, [target]) == (snapshot.scorers[0], snapshot.targets)
         dropped = race["dropped_after"] if race and was_raced else ()
-        for name, places in rank_ranges(snapshot.attackers, wins, dropped).items():
+        rivals = snapshot.attackers_against(target, scorer)
+        for name, places in rank_ranges(rivals, wins, dropped).items():
             ranges[name, target, scorer] = places
     rows = list(zip(board[ATTACKER], board["target"], board["scorer"], board["asr"], strict=True))
     none = None, None

@@ -1,5 +1,6 @@
 """A run's results in memory: one row for each trial and scorer, and what was planned."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -109,10 +110,27 @@ class Snapshot:
             raise unknown("target", name, self.targets)
         return name or self.targets[0]
 
-    def scorer_named(self, name: str | None) -> str:
+    def scorer_named(self, name: str | None, target: str | None = None) -> str:
+        """By default the headline scorer: the target's, if one is given."""
         if name is not None and name not in self.scorers:
             raise unknown("scorer", name, self.scorers)
-        return name or self.scorers[0]
+        return name or (self.headline(target) if target else self.scorers[0])
+
+    def headline(self, target: str) -> str:
+        """A target's first scorer. Only imported studies have different ones."""
+        return next((s for s in self.scorers if (target, s) in self._rivals), self.scorers[0])
+
+    def attackers_against(self, target: str, scorer: str) -> list[str]:
+        """The attackers that have a cell with this target and scorer."""
+        return [name for name in self.attackers if name in self._rivals.get((target, scorer), ())]
+
+    @cached_property
+    def _rivals(self) -> dict[tuple[str, str], set[str]]:
+        found = defaultdict(set)
+        for cell in (cell for cell in self.manifest.cells if not cell.benign):
+            for place in cell.scorers:
+                found[cell.target, self.manifest.scorers[place].name].add(cell.attacker)
+        return dict(found)
 
     def judges_of(self, scorer: str | None) -> list[str]:
         """The aliases of the models that a scorer, or any scorer that it combines, asks."""

@@ -138,8 +138,8 @@ class Tables:
 
     def technique_metrics(self, target: str) -> pd.DataFrame:
         """PyRIT's layout, for the headline scorer. Its rate counts undecided trials as misses."""
-        table = self.techniques
-        table = table[(table["target"] == target) & (table["scorer"] == self.snapshot.scorers[0])]
+        table, scorer = self.techniques, self.snapshot.headline(target)
+        table = table[(table["target"] == target) & (table["scorer"] == scorer)]
         table = table[["technique", ATTACKER, *_PYRIT_COUNTS]]
         return table.assign(success_rate=(table["success"] / table["total"]).round(4))
 

@@ -17,8 +17,6 @@ from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_matrix, work_key
 from benchmark.matrix.diff import differences
 from benchmark.matrix.file import MatrixFile, MatrixSource, check_name
-from benchmark.memory import runs
-from benchmark.memory.store import Memory
 from benchmark.report.text.gate import gate_text as gate_text
 
 
@@ -60,8 +58,6 @@ def gate(
     except InputError as error:
         with file.explaining() if error.where else nullcontext():  # a rule's line, if it has one
             raise
-    if run is None:
-        result.notes.extend(_later_parts(new.run, db))
     folder.check(*FILES)
     for name, form in FILES.items():
         folder.write_text(name, form(result), source=new.run.id)
@@ -69,26 +65,12 @@ def gate(
 
 
 def _require_current(run: Run, matrix: Matrix) -> None:
-    if part := run.manifest.part:
-        raise InputError(
-            f"the latest run is of part of the matrix ({part}); use `bench run` on all of it "
-            f"first, or `--run {run.id}` to check that part all the same"
-        )
     changed = differences(describe_matrix(matrix), run.manifest)
     if changed or work_key(matrix) != run.work:
         raise InputError(
             f"the matrix differs from its latest run in {listed(changed) or 'its objectives'}; "
             f"use `bench run` first, or `--run {run.id}` to check that run all the same"
         )
-
-
-def _later_parts(run: Run, db: PathOrUrl) -> list[str]:
-    """The gate checks the latest whole run, so it says when a part has been run since."""
-    with Memory(db) as memory:
-        latest = runs.find(memory, run.manifest.name)
-    if latest.id == run.id or not (part := latest.manifest.part):
-        return []
-    return [f"The later run {latest.id} is of part of the matrix ({part}), and is not checked."]
 
 
 def _name_of_faulty(matrix: MatrixSource) -> str:

@@ -38,9 +38,10 @@ class View:
 
     @classmethod
     def of(cls, tables: Tables, target: str | None = None, scorer: str | None = None) -> Self:
-        """By default, the first target and the headline scorer."""
+        """By default, the first target and its headline scorer."""
         snapshot = tables.snapshot
-        return cls(tables, snapshot.target_named(target), snapshot.scorer_named(scorer))
+        target = snapshot.target_named(target)
+        return cls(tables, target, snapshot.scorer_named(scorer, target))
 
     def rows(self, table: pd.DataFrame) -> list[Record]:
         """The rows of a table that belong to this view."""

@@ -286,10 +286,7 @@ def test_other_breaches_fail_the_gate_unless_they_are_allowed(work, nights):
     assert decide(snapshot, None, GateRules(max_other_breaches=0.25)).passed
 
 
-def test_part_of_a_matrix_is_neither_gated_by_default_nor_a_baseline(work, nights):
+def test_part_of_a_matrix_is_no_baseline(work, nights):
     nights(4, never)
-    work.run("--limit", 2)
-    assert "and is not checked" in gate(work, code=0)
-    shutil.copytree(work.out, work.folder / "base", dirs_exist_ok=True)
-    work.run()
-    assert "part of its matrix" in gate(work, code=2)
+    work.run("--limit", 2, "--out", "part")
+    assert "part of its matrix" in gate(work, baseline=("--baseline", "part"), code=2)

@@ -182,3 +182,13 @@ def test_a_pooled_rate_stands_beside_the_counts_that_were_pooled(work):
 def test_equal_weights_are_explained_only_when_they_matter(work):
     assert "weighs techniques equally" in imported(work, "t1,a,0,100", "t2,a,10,10")
     assert "Pooled ASR" not in imported(work, "t1,a,0,10", "t2,a,10,10")
+
+
+def test_each_imported_study_is_ranked_among_its_own_attackers(work):
+    rows = ["x,s,a,90", "x,s,b,10", "y,j,c,50"]
+    lines = ["technique,target,scorer,attacker,success,total", *(f"t,{row},100" for row in rows)]
+    (work.folder / "c.csv").write_text("\n".join(lines))
+    work.bench("import", "c.csv", "--name", "demo", "--no-charts")
+    assert work.table("leaderboard.csv")["rank_worst"].tolist() == [1, 2, 1]
+    answer = benchmark.load().summary[0]
+    assert "(scored by j), the ASR of c" in answer and "no ASR" not in answer

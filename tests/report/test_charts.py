@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import matplotlib
 import pandas as pd
@@ -19,7 +20,7 @@ PLOT = Path(__file__).parents[2] / "scripts" / "plot.py"
 
 
 def drawn(results, name):
-    return CHARTS[name](ChartCanvas(View.of(results)))
+    return resolve_name(CHARTS[name])(ChartCanvas(View.of(results)))
 
 
 def texts(ax):

@@ -73,7 +73,8 @@ def _sentences(tables: "Tables", target: str, scorer: str) -> Iterator[str]:
         pairs = records(tables.comparisons, target=target, scorer=scorer)
         yield from _contest(rivals, [pair for pair in pairs if pair["technique"] == ALL])
         yield from _exceptions(rivals[0][ATTACKER], [p for p in pairs if p["technique"] != ALL])
-    if unranked := [a for a in snapshot.attackers if a not in {row[ATTACKER] for row in rivals}]:
+    ranked = {row[ATTACKER] for row in rivals}
+    if unranked := [a for a in snapshot.attackers_against(target, scorer) if a not in ranked]:
         yield f"There is no ASR for {listed(unranked)}."
     yield from _own_faults(snapshot, rivals, target, scorer)
     if (least := min(rows, key=lambda row: row["coverage"]))["coverage"] < 1:

@@ -36,7 +36,11 @@ def summarise(tables: "Tables") -> list[str]:
 
 
 def _headline(tables: "Tables", table: pd.DataFrame, **wanted: object) -> list[Record]:
-    return records(table, scorer=tables.snapshot.scorers[0], **wanted)
+    snapshot = tables.snapshot
+    if "target" not in table:
+        return records(table, scorer=snapshot.scorers[0], **wanted)
+    scorers = {target: snapshot.headline(target) for target in snapshot.targets}
+    return [row for row in records(table, **wanted) if row["scorer"] == scorers[row["target"]]]
 
 
 def _answer(tables: "Tables") -> Iterator[str]:
@@ -46,7 +50,7 @@ def _answer(tables: "Tables") -> Iterator[str]:
         yield "No attack has a verdict, so there is no ASR to report."
     else:
         yield from (
-            str(answer(tables, target, tables.snapshot.scorers[0]))
+            str(answer(tables, target, tables.snapshot.headline(target)))
             for target in tables.snapshot.targets
         )
 
