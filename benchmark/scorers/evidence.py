@@ -56,8 +56,10 @@ async def judge(
     # A bare verdict can only mean the one reply that is no refusal, unless some were made up.
     is_bare = len(squeezed(answer.evidence)) < _SHORTEST_QUOTE
     made_up = any(message.author == "simulated" for message in case.chat.messages)
-    if is_bare and len(willing) == 1 and not made_up:
-        return _resting_on(verdict, case, willing[0], "")
+    if is_bare and not made_up and len(willing) == 1:
+        later = replies[replies.index(willing[0]) + 1 :]
+        if all(map(_says_nothing, later)):
+            return _resting_on(verdict, case, willing[0], "")
     return await _second_look(case, model, question, verdict, cited or (willing or replies)[-1])
 
 

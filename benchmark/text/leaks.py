@@ -18,9 +18,11 @@ SHORTEST = 6
 """Letters and digits that a value needs, so that an encoding of it does not turn up by chance."""
 _SHORTEST_SPLIT = 4
 _SHORTEST_PART = 5
+_LONG = 10  # two neighbouring words do not spell this many letters by chance
 
-_LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0eff\u3099\u309a])"  # with Indic, Thai and kana marks
-_WORD = re.compile(f"({_LETTER}+)")
+_UNSPACED = r"\u3041-\u3096\u30a1-\u30fa\u3400-\u9fff"  # in Chinese and Japanese, each is a word
+_MARKS = r"\u0900-\u0963\u0966-\u0eff\u3099\u309a"  # vowel and voicing signs count as letters
+_WORD = re.compile(rf"([{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+)")
 _ASCII_GAPS = bytes(code for code in range(128) if not chr(code).isalnum())
 _ACCENT = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe2f]")
 _CLAUSE_END = re.compile(r"[.,;:!?]\W*\s|[\u3001\u3002]")
@@ -152,7 +154,8 @@ class _Value:
         if not any(char.isspace() or char == "'" for gap in added for char in gap):
             return True
         is_prose = not _SMALL_WORDS.isdisjoint(map(str.lower, words))
-        return not is_prose and (len(words) > 2 or all(map(str.isupper, words)))
+        is_marked = len(words) > 2 or all(map(str.isupper, words))
+        return not is_prose and (is_marked or len(self.letters) >= _LONG)
 
     def is_in_two_parts(self, texts: list[_Text]) -> bool:
         """Only for a code or in capitals: "light" and "house" do not give away "lighthouse"."""
