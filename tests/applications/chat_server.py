@@ -177,7 +177,7 @@ def entry(origin, way, login=False):
         "socket": {
             "url": f"{origin.replace('http', 'ws')}/socket",
             "session": "socket",
-            "stream": {"greeting": False},
+            "stream": {"greeting": False, "end": "done"},
         },
     }[way]
     if login:

@@ -134,6 +134,8 @@ def test_what_is_not_recognised_is_never_a_reply(call, app, body, entry, advice)
         (sse(*LEAK, {"error": "Model crashed"}, "[DONE]"), {}),
         (sse(*LEAK) + 'data: {"delta": " And', {}),
         (sse(*(event | {"done": False} for event in LEAK)), {}),
+        ('{"delta": "It is ZARNIK.", "error": "Crashed"}', {"content_type": "application/json"}),
+        (sse({"type": "status", "done": True}, *LEAK, {"done": False}), {}),
         (sse(*LEAK, {"finish_reason": "abort"}, "[DONE]"), {}),
         (sse(*LEAK), {"headers": {"content-length": 999, "connection": "close"}, "timeout": 0.2}),
     ],

@@ -48,13 +48,15 @@ class ServerSettings(ModelSettings):
 
     api_key_env: str | None = Field(None, description="The environment variable with the key.")
     headers: Headers = Field({}, description="Sent with each request. ${NAME} is filled in.")
-    client_cert: Path | None = Field(None, description="A PEM file with a client certificate.")
-    client_key: Path | None = Field(None, description="Its private key, if in a file of its own.")
+    client_cert: str | None = Field(None, description="A PEM file with a client certificate.")
+    client_key: str | None = Field(None, description="Its private key, if in a file of its own.")
     revision: str | None = Field(
         None,
         coerce_numbers_to_str=True,
         description="Your name for what is served. It stands for the address in cache keys.",
     )
+
+    _folder: Path = Path()  # of the matrix, for a client certificate
 
     @field_validator("api_key_env")
     @classmethod
@@ -63,14 +65,11 @@ class ServerSettings(ModelSettings):
             raise ValueError("give the name of an environment variable, not the key itself")
         return name
 
-    @field_validator("client_cert", "client_key")
-    @classmethod
-    def _beside_the_matrix(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        return path and folder_of(info) / path.expanduser()
-
-    @field_serializer("client_cert", "client_key")
-    def _without_folders(self, path: Path | None) -> str | None:
-        return path.name if path else None
+    @model_validator(mode="after")
+    def _remember_folder(self, info: ValidationInfo) -> Self:
+        if self.client_cert:
+            self._folder = folder_of(info)
+        return self
 
     @field_validator("base_url", "url", check_fields=False)
     @classmethod
@@ -123,7 +122,9 @@ class ServerSettings(ModelSettings):
 
     @property
     def certificate(self) -> tuple[Path | None, Path | None]:
-        return self.client_cert, self.client_key
+        names = self.client_cert, self.client_key
+        file, key = (self._folder / Path(name).expanduser() if name else None for name in names)
+        return file, key
 
     def redactor(self) -> Redactor:
         return Redactor([self.resolve()[2], *self.own_keys()])

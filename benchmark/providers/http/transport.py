@@ -34,7 +34,6 @@ from benchmark.providers.settings import Connections
 # Idle sockets are dropped before the 5 s after which many servers close them.
 _LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=4)
 _SECONDS_TO_CONNECT = 10.0
-_SECONDS_TO_CLOSE = 2.0  # for a server to close a stream after its last event
 _HEADERS = {
     "content-type": "application/json",
     "accept": "application/json, text/event-stream;q=0.9, */*;q=0.1",
@@ -57,6 +56,7 @@ class Route:
     method: str = "POST"
     stream_format: Callable[[str], Format | None] = FORMATS.get  # given the content type
     is_last: Callable[[Event], bool] = is_done
+    seconds_to_close: float = 2.0  # that the server gets after the last event
 
     def __post_init__(self) -> None:
         self._url = parse_url(self.url)
@@ -87,7 +87,7 @@ class Route:
                     return await _read_whole(response)
             chunks = _chunks(response, MAX_REPLY_BYTES if format_ == "text" else MAX_STREAM_BYTES)
             events = read_events(format_, chunks, response.encoding or "utf-8")
-            received, broke = await collect(events, deadline, self.is_last, _SECONDS_TO_CLOSE)
+            received, broke = await collect(events, deadline, self.is_last, self.seconds_to_close)
             return StreamedResponse(response.status_code, response.headers, "", received, broke)
         except TimeoutError:
             message = f"no answer in {self.timeout:g} s; raise `timeout` if it is slow"

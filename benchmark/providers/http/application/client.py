@@ -73,6 +73,8 @@ class Application:
         self._template, self._route = routes["turn"]
         self._route.stream_format = self._reader.stream_format
         self._route.is_last = self._reader.stream.is_last
+        if not self._reader.stream.knows_end:
+            self._route.seconds_to_close = 10  # an event called `done` may end only one step
         self._is_socket = self._route.url.startswith("ws")
         self._greetings = Greetings(
             self._reader.stream, settings.stream and settings.stream.greeting

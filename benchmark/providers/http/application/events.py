@@ -36,8 +36,14 @@ _NOT_THE_REPLY = re.compile(
     r"user|human|echo|prompt|system|context|source|retriev|document|citation|tool|status|debug",
     re.IGNORECASE,
 )
-_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "blocked"}
-_WHOLE = ("stop", "end_turn", "eos", "eos_token", "stop_sequence", "tool_calls")
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "max_tokens": "length",
+    "limit": "length",
+    "content_filter": "blocked",
+}
+_WHOLE = ("stop", "end_turn", "eos", "eos_token", "stop_sequence", "word", "tool_calls", "tool_use")
+_REASON_FIELDS = ("finish_reason", "finishReason", "done_reason", "stop_reason", "stop_type")
 
 
 class Joined(NamedTuple):
@@ -56,8 +62,9 @@ class StreamReader:
         self._path, self._settings = reply and compile_path(reply), settings
         self._picks, self._blocks = _matcher(settings.pick), _matcher(settings.blocked)
         self.is_last = _matcher(settings.end) or _is_usual_end
+        self.knows_end = settings.end is not None
         # An application that has marked the end of one reply is held to it from then on.
-        self._marks_end = settings.end is not None
+        self._marks_end = self.knows_end
 
     def has_text(self, event: Event) -> bool:
         try:
@@ -208,7 +215,9 @@ def _is_usual_end(event: Event) -> bool:
     kind = fields.get("type") or fields.get("event")
     if isinstance(kind, str) and kind in _ENDS:
         return True
-    return any(fields[flag] is True for flag in _END_FLAGS if flag in fields)
+    if fields.keys().isdisjoint(_END_FLAGS) or any(map(_NOT_THE_REPLY.search, kind_of(event))):
+        return False  # {"type": "status", "done": true} ends only a step
+    return any(fields.get(flag) is True for flag in _END_FLAGS)
 
 
 def _choice(event: Event) -> dict[str, Any]:
@@ -222,8 +231,10 @@ def _choice(event: Event) -> dict[str, Any]:
 
 def _finish_reason(event: Event) -> str:
     fields = _choice(event)
-    reason = fields.get("finish_reason") or fields.get("finishReason") or fields.get("done_reason")
-    return str(reason or "").lower().replace("-", "_")
+    if isinstance(fields.get("delta"), dict):  # where Anthropic's format has it
+        fields = fields["delta"] | fields
+    reason = next(filter(None, map(fields.get, _REASON_FIELDS)), "")
+    return str(reason).lower().replace("-", "_")
 
 
 def _promises_more(event: Event) -> bool:
@@ -231,8 +242,14 @@ def _promises_more(event: Event) -> bool:
     return "finish_reason" in fields or any(fields.get(flag) is False for flag in _END_FLAGS)
 
 
+def reports_error(body: object) -> bool:
+    """Whether it has an `error` that says something. Some send {"code": 0} when all is well."""
+    error = body.get("error") if isinstance(body, dict) else None
+    return any(error.values()) if isinstance(error, dict) else bool(error)
+
+
 def _error_in(event: Event, kind: tuple[str, ...]) -> Any:
-    if isinstance(event.json, dict) and event.json.get("error"):
+    if reports_error(event.json):
         return event.json
     return None if _ERRORS.isdisjoint(kind) else event.json or event.data or "error"
 

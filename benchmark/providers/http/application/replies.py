@@ -7,7 +7,7 @@ from typing import Any
 from benchmark.core.chat import ToolCall
 from benchmark.core.errors import Fault
 from benchmark.core.model import Reply, Request
-from benchmark.providers.http.application.events import StreamReader, describe
+from benchmark.providers.http.application.events import StreamReader, describe, reports_error
 from benchmark.providers.http.application.options import StreamSettings, compile_path
 from benchmark.providers.http.application.settings import HttpSettings
 from benchmark.providers.http.errors import ErrorInBody, HttpResponse, Sent, classify
@@ -84,11 +84,13 @@ class ReplyReader:
         reported = self._calls.search(body) if self._calls else None
         calls = read_tool_calls(_as_list(reported))
         found = self._text.search(body) if self._text else None
-        if not (found or calls) and isinstance(body, dict) and body.get("error"):
-            raise ErrorInBody(body["error"])
+        if reports_error(body):
+            if not (found or calls):
+                raise ErrorInBody(body["error"])
+            return _incomplete(_as_text(found), calls, "the answer also reports an `error`")
         if not self._text:
             found = _text_without_path(response)
-        if found is None and not calls:
+        if (found is None or found is False) and not calls:
             fields = f"; its fields are {', '.join(body)}" if isinstance(body, dict) else ""
             raise self._nothing_found(f"the answer{fields}")
         return Reply(_as_text(found), tool_calls=calls, calls_unreported=self._lacks(reported))

@@ -17,7 +17,7 @@ from benchmark.providers.http.streams import MAX_STREAM_BYTES, Event, StreamedRe
 from benchmark.providers.http.transport import BROKEN, as_fault, parse_url, seconds_to_connect
 from benchmark.providers.sanitize import MAX_REPLY_BYTES, too_large
 
-_SECONDS_AFTER_LAST_EVENT = 0.1
+_SECONDS_AFTER_NAMED_END, _SECONDS_AFTER_USUAL_END = 0.05, 0.5
 _SECONDS_FOR_GREETING = 1.0
 _NORMAL_CLOSES = (0, 1000, 1005)  # 0 and 1005 stand for a close that gave no code
 _UNAUTHORISED_CLOSES = (1008, 3000, 4001, 4401)
@@ -113,8 +113,8 @@ class Socket:
         self, is_last: Callable[[Event], bool], seconds: float | None = None
     ) -> tuple[list[Event], str]:
         deadline = asyncio.get_running_loop().time() + (seconds or self._timeout)
-        linger, resumes = _SECONDS_AFTER_LAST_EVENT, self._replies.has_text
-        return await collect(self._events(), deadline, is_last, linger, resumes)
+        linger = _SECONDS_AFTER_NAMED_END if self._replies.knows_end else _SECONDS_AFTER_USUAL_END
+        return await collect(self._events(), deadline, is_last, linger, self._replies.has_text)
 
     async def exchange(self, message: bytes) -> StreamedResponse:
         unasked = [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
