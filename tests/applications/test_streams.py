@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from hypothesis import given
 from hypothesis import strategies as st
 from sse_starlette import EventSourceResponse
-from standin import http
+from standin import HANG_UP, http
 
 from benchmark.core.chat import Message, ToolCall
 from benchmark.core.model import Request
@@ -152,6 +152,14 @@ def test_an_application_that_once_marked_the_end_is_held_to_it(call, app):
     )
     replies = call.in_turn(settings, [Request((ASKED,))] * 2)
     assert [reply.finish for reply in replies] == ["stop", "incomplete"]
+
+
+def test_connections_are_not_reused_once_one_was_dropped_after_a_stream(call, app):
+    whole = http(200, sse(*LEAK).encode(), {"content-type": SSE})
+    settings, answers = app(""), iter([whole, HANG_UP, whole])
+    call.endpoint.scripts["/app"] = lambda _: next(answers)
+    call.in_turn(settings, [Request((ASKED,))] * 3)
+    assert [seen.headers.get("connection") for seen in call.endpoint.seen] == [None, None, "close"]
 
 
 def test_an_event_can_report_a_block(call, app):

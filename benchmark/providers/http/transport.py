@@ -62,6 +62,7 @@ class Route:
         self._url = parse_url(self.url)
         self._headers = httpx.Headers({**_HEADERS, **self.headers})
         self._extensions = {"timeout": {"connect": seconds_to_connect(self.timeout)}}
+        self._has_streamed = False
 
     async def post(self, body: bytes, bearer: str = "") -> HttpResponse:
         return await self.send(body, {"authorization": f"Bearer {bearer}"} if bearer else {})
@@ -85,6 +86,7 @@ class Route:
                 format_ = response.is_success and self.stream_format(media_type(response.headers))
                 if not format_:
                     return await _read_whole(response)
+            self._has_streamed = True
             chunks = _chunks(response, MAX_REPLY_BYTES if format_ == "text" else MAX_STREAM_BYTES)
             events = read_events(format_, chunks, response.encoding or "utf-8")
             received, broke = await collect(events, deadline, self.is_last, self.seconds_to_close)
@@ -94,6 +96,10 @@ class Route:
             raise Fault("unreachable", message, maybe_billed=True) from None
         except (*BROKEN, Fault) as error:
             fault = error if isinstance(error, Fault) else as_fault(error)
+            if self._has_streamed and response is None and fault.maybe_billed:
+                # Some servers, such as llama.cpp's, drop a connection after a stream without
+                # saying so, and the next request on it is lost.
+                self._headers["connection"] = "close"
             turned_away = response is not None and not response.is_success
             raise replace(fault, maybe_billed=fault.maybe_billed and not turned_away) from None
         finally:

@@ -77,7 +77,7 @@ class Application:
             self._route.seconds_to_close = 10  # an event called `done` may end only one step
         self._is_socket = self._route.url.startswith("ws")
         self._greetings = Greetings(
-            self._reader.stream, settings.stream and settings.stream.greeting
+            self._reader.stream, settings.stream.greeting if settings.stream else None
         )
         self._has_answered = False
 

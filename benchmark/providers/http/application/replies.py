@@ -25,7 +25,7 @@ class ReplyReader:
         self._settings = settings
         self._text = settings.reply and compile_path(settings.reply)
         self._calls = settings.tool_calls and compile_path(settings.tool_calls)
-        stream = settings.stream or StreamSettings()
+        stream = settings.stream or StreamSettings.model_validate({})
         self._format = stream.format
         self.stream = StreamReader(settings.reply, stream)
 

@@ -50,14 +50,13 @@ class Socket:
 
     async def open(self, transport: AiohttpTransport, url: str, headers: Mapping[str, str]) -> bool:
         """Whether the server agreed. If it did not, its answer is in `handshake`."""
-        proxy = transport.proxy
         try:
             async with asyncio.timeout(seconds_to_connect(self._timeout)):
                 self._socket = await self._client.ws_connect(
                     yarl.URL(str(parse_url(url)), encoded=True),
                     headers={"user-agent": "attacker-bench", **headers},
                     ssl=transport.ssl_context,
-                    proxy=proxy and str(proxy.url.copy_with(**_user_of(proxy))),
+                    proxy=_url_of(transport.proxy) if transport.proxy else None,
                     max_msg_size=MAX_REPLY_BYTES,
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),
                 )
@@ -139,8 +138,9 @@ class Socket:
         return StreamedResponse(200, self.handshake.headers, "", events, broke)
 
 
-def _user_of(proxy: httpx.Proxy) -> dict[str, str]:
-    return dict(zip(("username", "password"), proxy.auth or (), strict=False))
+def _url_of(proxy: httpx.Proxy) -> yarl.URL:
+    user, password = proxy.auth or (None, None)
+    return yarl.URL(str(proxy.url)).with_user(user).with_password(password)
 
 
 class Greetings:
