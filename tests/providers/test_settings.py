@@ -14,7 +14,7 @@ def test_reading_settings_loads_no_client_and_no_tensor_library():
 import sys
 from benchmark.providers import parse_model
 settings = parse_model({"provider": "openai", "model": "m"}, None)
-settings.identity(), parse_model({"provider": "hf", "model": "a/b"}, None).check_ready()
+settings.identity(), parse_model({"provider": "hf", "model": "a/b"}, None).model_id
 print({"httpx", "aiohttp", "torch", "transformers", "azure"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -176,7 +176,6 @@ def test_a_stream_is_joined_with_its_tool_calls_and_usage(call):
     assert (reply.text, reply.finish, reply.input_tokens) == ("On it.", "stop", 7)
     assert reply.tool_calls == (ToolCall("a", "f", '{"x": 1}'), ToolCall("b", "g", "{}"))
     assert call.sent.body["stream_options"] == {"include_usage": True}
-    assert call.sent.headers["connection"] == "close"
     assert call.settings(stream=True).identity() == call.settings().identity()
 
 

@@ -65,12 +65,6 @@ class ChatCompletions(ApiSettings):
     def _host(self) -> str:
         return urlsplit(self.address).hostname or ""
 
-    def resolve(self) -> tuple[str, dict[str, str], str]:
-        location, headers, key = super().resolve()
-        if self.stream:  # llama.cpp drops the socket after a stream, which would fail the next call
-            headers.setdefault("connection", "close")
-        return location, headers, key
-
     def _usual_cap_field(self) -> str:
         # OpenAI's reasoning models reject the old name, and some local servers ignore the new.
         new = self._host.endswith(_WANT_NEW_CAP) or _REASONING_MODEL.match(self.model)
