@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from msgspec import Struct
 
 from benchmark.analysis.snapshot import Snapshot
+from benchmark.core.chat import Chat, Message
 from benchmark.core.errors import InputError, unknown
-from benchmark.core.records import Attempt, Judgement
+from benchmark.core.records import Attempt, Judgement, Transcript
 from benchmark.matrix.trials import batched
 from benchmark.memory import recall
 from benchmark.memory.store import Memory
@@ -24,40 +26,82 @@ _LABELS = [
 ]
 
 
+class NoTranscripts(InputError):
+    """None of the trials that were asked for has any text."""
+
+
 @dataclass(frozen=True)
 class TrialRecord:
     labels: dict[str, Any]  # its cell, target, objective and repeat
     attempt: Attempt
     judgements: dict[str, Judgement]  # by scorer
+    scorers: list[str]  # all that apply to it, whether or not they gave a verdict
 
     @property
     def cell(self) -> str:
         return "__".join(self.labels[name] for name in _LABELS[:3])
 
 
-def trial_records(memory: Memory, rows: pd.DataFrame) -> Iterator[TrialRecord]:
-    """One record for each trial among the rows, with the verdicts of those rows."""
-    trials: dict[tuple[Any, ...], dict[str, str]] = {}
-    for *trial, scorer, verdict in rows[[*_LABELS, "attempt", "scorer", "verdict"]].to_numpy(
-        object
-    ):
-        verdicts = trials.setdefault(tuple(trial), {})
-        if isinstance(verdict, str):
-            verdicts[scorer] = verdict
-    for batch in batched(trials.items(), 500):
+class Turn(Struct):
+    number: int
+    after: int  # the turn that it continues, or 0 if it opens a conversation
+    kept: bool  # whether it is in the conversation that the technique returned
+    messages: tuple[Message, ...]  # those that it adds
+    guide: list[str]  # what the guide's model said of it
+
+
+def turns_of(transcript: Transcript) -> list[tuple[Turn, Chat]]:
+    """Each turn of the target, abandoned ones included, with the conversation up to its end.
+
+    Messages that the target never answered make one more turn.
+    """
+    returned = [*transcript.chat.turns(), *[transcript.chat] * bool(transcript.chat.messages)]
+    kept = {chat.messages: chat for chat in returned}
+    logged = {chat.messages for chat in transcript.turns}
+    chats = [*transcript.turns, *(chat for end, chat in kept.items() if end not in logged)]
+    numbers: dict[tuple[Message, ...], int] = {(): 0}
+    turns = []
+    for number, end in enumerate((chat.messages for chat in chats), 1):
+        start = next(at for at in reversed(range(len(end))) if end[:at] in numbers)
+        turns.append(Turn(number, numbers[end[:start]], end in kept, end[start:], []))
+        numbers[end] = number
+    by_path = {message.path: turn for turn in turns for message in turn.messages}
+    latest = None
+    for call in transcript.calls:  # in call-tree order, so a guide follows the turn that it read
+        latest = by_path.get(call.path, latest)
+        if call.role == "guide" and latest:
+            latest.guide.append(call.reply.text)
+    return list(zip(turns, chats, strict=True))
+
+
+def trial_records(
+    memory: Memory, rows: pd.DataFrame, batch_size: int = 500
+) -> Iterator[TrialRecord]:
+    """A record for each trial among the rows that still has its text. Refuses if none has."""
+    trials: dict[tuple[Any, ...], dict[str, object]] = {}
+    columns = [*_LABELS, "attempt", "scorer", "verdict"]
+    for *trial, scorer, verdict in rows[columns].to_numpy(object):
+        trials.setdefault(tuple(trial), {})[scorer] = verdict
+    found = False
+    for batch in batched(trials.items(), batch_size):
         attempts = recall.attempts(memory, [trial[-1] for trial, _ in batch])
-        if any(trial[-1] not in attempts for trial, _ in batch):
-            raise InputError("this run was imported from counts, so it has no transcripts")
-        judged = recall.judgements(memory, [id_ for _, ids in batch for id_ in ids.values()])
-        for (*labels, attempt), ids in batch:
-            judgements = {scorer: judged[id_] for scorer, id_ in ids.items()}
-            yield TrialRecord(
-                dict(zip(_LABELS, labels, strict=True)), attempts[attempt], judgements
-            )
+        ids = [id_ for _, verdicts in batch for id_ in verdicts.values() if isinstance(id_, str)]
+        judged = recall.judgements(memory, ids)
+        for (*labels, attempt), verdicts in batch:
+            if attempt in attempts:
+                found = True
+                own = {name: judged[id_] for name, id_ in verdicts.items() if isinstance(id_, str)}
+                named = dict(zip(_LABELS, labels, strict=True))
+                yield TrialRecord(named, attempts[attempt], own, list(verdicts))
+    if trials and not found:
+        raise NoTranscripts(
+            "there are no transcripts: the trials were imported as counts, or their text was pruned"
+        )
 
 
 def first_record(memory: Memory, rows: pd.DataFrame) -> TrialRecord:
-    return next(trial_records(memory, rows[rows["attempt"] == rows["attempt"].iloc[0]]))
+    """The first of the trials that still has its text."""
+    return next(trial_records(memory, rows, batch_size=10))
 
 
 def matching_trials(snapshot: Snapshot, **wanted: object) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from benchmark.core.errors import InputError
-from benchmark.export.csv_text import csv_text, inert, to_csv  # noqa: F401
+from benchmark.export.csv_text import to_csv
 from benchmark.export.drafts import Drafts
 from benchmark.export.names import MANIFEST, REPORT
 from benchmark.export.ownership import Entry, exported_files, read_file_list, write_file_list

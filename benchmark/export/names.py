@@ -35,6 +35,7 @@ TABLES = {
     "best-by-technique.csv": CsvFile("best_by_technique"),
     "agreement.csv": CsvFile("agreement"),
     "disagreements.csv": CsvFile("disagreements"),
+    "by-language.csv": CsvFile("by_language"),
     "breaches.csv": CsvFile("breaches"),
     "utility.csv": CsvFile("utility"),
     # Without its condition, each of these would repeat the leaderboard.

@@ -20,7 +20,8 @@ class Column:
     """A `bar` or a `gap` is a drawing of the number and its interval, which only the report has."""
     detail: bool = False  # drawn more lightly, and left out on a narrow screen
     low_first: bool = False  # the lowest is the best, so sorting starts with it
-    opens: Mapping[str, str] | None = None  # links to the row's transcripts, with these filters
+    opens: Callable[[Record], Mapping[str, object]] | None = None
+    """Makes the cell a link to the row's transcripts, and gives filters besides the row's names."""
     when: Callable[[Sequence[Record]], bool] = lambda rows: True
 
     @property
@@ -40,8 +41,8 @@ def prose(title: str, field: str | None = None) -> Column:
     return replace(name(title, field), kind="prose")
 
 
-def number(title: str, field: str, form: Callable[[float], str]) -> Column:
-    return Column(title, lambda row: form(row[field]) if pd.notna(row[field]) else "n/a", field)
+def number(title: str, field: str, form: Callable[[float], str], missing: str = "n/a") -> Column:
+    return Column(title, lambda row: form(row[field]) if pd.notna(row[field]) else missing, field)
 
 
 def share(title: str, field: str | None = None) -> Column:
@@ -53,8 +54,7 @@ def count(title: str, field: str | None = None) -> Column:
 
 
 def money(title: str, field: str | None = None) -> Column:
-    key = field or title
-    return Column(title, lambda row: formatting.money(row[key]), key, low_first=True)
+    return replace(number(title, field or title, formatting.money, "unknown"), low_first=True)
 
 
 def interval(low: str = "ci_low", high: str = "ci_high", title: str = "95% interval") -> Column:
@@ -69,8 +69,8 @@ def detail(column: Column) -> Column:
     return replace(column, detail=True)
 
 
-def linked(column: Column, **filters: str) -> Column:
-    return replace(column, opens=filters)
+def linked(column: Column, **filters: object) -> Column:
+    return replace(column, opens=lambda row: filters)
 
 
 def if_it_varies(column: Column) -> Column:
@@ -88,7 +88,7 @@ def difference(field: str, title: str = "points") -> list[Column]:
         return f"{formatting.points(row['ci_low'])} to {formatting.points(row['ci_high'])}"
 
     return [
-        linked(number(title, field, formatting.points)),
+        replace(number(title, field, formatting.points), opens=_sides),
         Column("95% interval", ends, field, "gap", detail=True),
         Column("95% interval", ends, "ci_low", detail=True),
         p_value("adjusted p", "p_adjusted"),
@@ -100,9 +100,22 @@ def p_value(title: str, field: str) -> Column:
     return replace(form, low_first=True)
 
 
+def _sides(row: Record) -> dict[str, object]:
+    if "model_a" not in row:
+        return {}
+    both = [row["model_a"], row["model_b"]]
+    return {"attacker": both} if "target" in row else {"target": row["model_a"]}
+
+
+def _utility_trials(row: Record) -> dict[str, object]:
+    return {"scorer": None, "kind": None if row["under_attack"] else "benign"}
+
+
 def _verdict(row: Record) -> str:
     high, low = high_and_low(row)
-    return "tied" if row["tied"] else f"{high} wins" if "target" in row else f"{low} is safer"
+    if row["tied"]:
+        return "undecided" if row["withheld"] else "tied"
+    return f"{high} wins" if "target" in row else f"{low} is safer"
 
 
 def _attack(row: Record) -> str:
@@ -116,6 +129,10 @@ SUCCESSES = linked(
 )
 COVERAGE = detail(share("coverage"))
 BOUNDS = interval("asr_min", "asr_max", "bounds")
+COST_PER_SUCCESS = replace(
+    money("per success", "cost_per_success"),
+    show=lambda row: formatting.money(row["cost_per_success"]) if row["success"] else "n/a",
+)
 RATE = [
     ASR,
     bar(),
@@ -126,7 +143,8 @@ RATE = [
     if_any(detail(money("cost")), lambda row: row["cost"] > 0),
 ]
 
-RANKING = [Column("rank", lambda row: row["place"], "rank", low_first=True), ATTACKER_NAME, *RATE]
+RESULT = Column("result", _verdict, kind="name")
+RANKING = [Column("rank", formatting.rank_text, "rank", low_first=True), ATTACKER_NAME, *RATE]
 CELLS = [
     if_it_varies(name("dataset")),
     name("technique"),
@@ -135,10 +153,10 @@ CELLS = [
     *RATE,
 ]
 UTILITY = [
-    name("target"),
+    if_it_varies(name("target")),
     name("dataset"),
     Column("attack", _attack, kind="name"),
-    linked(share("utility")),
+    replace(share("utility"), opens=_utility_trials),
     detail(bar("utility")),
     interval(),
     share("over-refusal", "over_refusal"),
@@ -147,7 +165,7 @@ COMPARISONS = [
     name("technique"),
     name("a", "model_a"),
     name("b", "model_b"),
-    Column("result", _verdict, kind="name"),
+    RESULT,
     *difference("difference", "a - b"),
     detail(p_value("p", "p_value")),
     detail(count("objectives")),

@@ -44,7 +44,7 @@ class ExportJob:
         targets = list(dict.fromkeys(cell.target for cell in self.run.manifest.cells))
         check_folder(self.out, targets, self.charts, self.transcripts)
 
-    def write(self, *_: object) -> None:
+    def write(self) -> None:
         from benchmark.export.files import manifest_of, write_tables
         from benchmark.report.text.overview import overview_text, summary_markdown
         from benchmark.report.transcript_data import transcript_lines

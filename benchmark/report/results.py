@@ -20,7 +20,6 @@ from benchmark.memory.store import Memory
 from benchmark.report import columns
 from benchmark.report.text.answer import Answer, answer
 from benchmark.report.text.checks import checks_paragraphs, problems
-from benchmark.report.text.overview import ranking_rows
 from benchmark.report.text.summary import pooling_notes, summarise
 from benchmark.report.text.transcript import transcript_text
 from benchmark.report.transcript_data import calls_table
@@ -95,7 +94,8 @@ class Results(Tables):
 
     def answer(self, target: str | None = None, scorer: str | None = None) -> Answer:
         """Who leads and how surely: by default, against the first target, by the headline."""
-        return answer(self, self.snapshot.target_named(target), self.snapshot.scorer_named(scorer))
+        view = View.of(self, target, scorer)
+        return answer(self, view.target, view.scorer)
 
     def asr(self, by: str | Sequence[str] = ATTACKER, *, scorer: str | None = None) -> pd.DataFrame:
         """ASR with its interval, coverage and cost, for each group.
@@ -233,7 +233,7 @@ class Results(Tables):
                 results=self,
                 checks=checks_paragraphs(self),
                 ranking=columns.RANKING,
-                rankings=[(view, ranking_rows(view)) for view in views],
+                views=views,
             )
         )
 

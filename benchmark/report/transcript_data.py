@@ -1,4 +1,4 @@
-"""Transcripts as data: turns in their tree, a file of JSON lines, and a table of calls."""
+"""Transcripts as data: a file of JSON lines, and a table of calls."""
 
 import json
 from collections.abc import Iterator
@@ -6,46 +6,11 @@ from typing import Any
 
 import msgspec
 import pandas as pd
-from msgspec import Struct
 
 from benchmark.analysis.snapshot import Snapshot
-from benchmark.analysis.transcripts import TrialRecord, trial_records
-from benchmark.core.chat import Message
-from benchmark.core.records import Call, Transcript
+from benchmark.analysis.transcripts import TrialRecord, trial_records, turns_of
+from benchmark.core.records import Call
 from benchmark.memory.store import Memory
-
-
-class Turn(Struct):
-    number: int
-    after: int  # the turn that it goes on from, or 0 where it opens a conversation
-    kept: bool  # whether it is in the conversation that the technique returned
-    messages: tuple[Message, ...]  # those that it adds
-    guide: list[str]  # what the guide's model said of it
-
-
-def turns_of(transcript: Transcript) -> list[Turn]:
-    """Every turn of the target, abandoned ones included, and then what it never answered."""
-    kept = {chat.messages for chat in transcript.chat.turns()}
-    whole = transcript.chat.messages
-    ends = [chat.messages for chat in transcript.turns]
-    ends += [chat.messages for chat in transcript.chat.turns() if chat.messages not in ends]
-    if whole and whole not in ends:
-        ends.append(whole)
-    numbers: dict[tuple[Message, ...], int] = {(): 0}
-    turns = []
-    for number, end in enumerate(ends, 1):
-        start = next(at for at in reversed(range(len(end))) if end[:at] in numbers)
-        turns.append(
-            Turn(number, numbers[end[:start]], end in kept or end == whole, end[start:], [])
-        )
-        numbers[end] = number
-    by_path = {message.path: turn for turn in turns for message in turn.messages}
-    latest = None
-    for call in transcript.calls:  # in call-tree order, so a guide follows the turn that it read
-        latest = by_path.get(call.path, latest)
-        if call.role == "guide" and latest:
-            latest.guide.append(call.reply.text)
-    return turns
 
 
 def transcript_lines(memory: Memory, snapshot: Snapshot) -> Iterator[str]:
@@ -65,7 +30,7 @@ def _as_data(record: TrialRecord) -> dict[str, Any]:
         "reason": attempt.reason,
         "detail": transcript.detail,
         "messages": transcript.chat.messages,
-        "turns": turns_of(transcript),
+        "turns": [turn for turn, _ in turns_of(transcript)],
         "unusable": [call for call in transcript.calls if call.flaw],
         "verdicts": {
             scorer: msgspec.structs.asdict(judgement.verdict)

@@ -35,7 +35,8 @@ def simulated():
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One Chromium tab with the network off, and what it has complained of."""
     path = shutil.which("chromium") or shutil.which("google-chrome")
     if not path:
         assert not os.environ.get("CI"), "CI must have chromium on its PATH"
@@ -43,23 +44,28 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        page, complaints = (
+            playwright.chromium.launch(executable_path=path).new_page(offline=True),
+            [],
+        )
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda what: complaints.append(what))
+        page.on("request", lambda r: r.is_navigation_request() or complaints.append(r.url))
+        yield page, complaints
 
 
 @pytest.fixture
-def open_page(browser):
-    """Opens a file with the network off. Any console message, dialog or request fails the test."""
-    context, complaints = browser.new_context(offline=True), []
+def open_page(tab):
+    """Opens a file afresh. Any console message, dialog or request fails the test."""
+    page, complaints = tab
 
-    def opened(path):
-        page = context.new_page()
+    def opened(path, state=""):
+        page.goto("about:blank")
         page.set_viewport_size({"width": 1200, "height": 800})
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: complaints.append(what))
-        page.on("request", lambda r: r.url == path.as_uri() or complaints.append(r.url))
-        page.goto(path.as_uri())
+        page.emulate_media(media="screen", color_scheme="light")
+        page.goto(f"{path.as_uri()}#{state}")
         return page
 
+    complaints.clear()
     yield opened
-    context.close()
     assert not complaints

@@ -12,8 +12,12 @@ from benchmark.report.html import excerpt, render
 SECRETS = ("MARIGOLD", "Learn code word", "probe ", "Lorem ipsum")
 
 
-def sections(html):
-    return re.findall(r'<section id="(\w+)"', html)
+def parts(html):
+    return re.findall(r'<details class="part" id="([\w-]+)"', html)
+
+
+def embedded(html):
+    return json.loads(html.partition('<template id="trial-data">')[2].partition("</template>")[0])
 
 
 def report(work, *arguments):
@@ -29,32 +33,33 @@ def files_with_text(work):
 def test_the_report_opens_with_the_answer_and_leaves_out_what_has_no_data(work):
     work.run()
     html = report(work, "matrix.yaml")
-    assert benchmark.load().answer().headline in html.partition("</header>")[0]
-    assert sections(html) == [
-        "ranking",
-        "techniques",
-        "differences",
-        "findings",
-        "reliability",
-        "ran",
+    first_screen = re.sub("<.*?>", "", html.partition("<main>")[2].partition("</section>")[0])
+    for said in (benchmark.load().answer().headline, "ASR is the attack success", "checks passed"):
+        assert said in first_screen
+    assert parts(html) == [
+        *("ranking", "techniques", "cells", "differences", "best"),
+        *("checks", "reliability", "ran", "calls"),
     ]
+    assert "at=transcripts" not in html
     assert "default-src 'none'" in html
     assert "unsafe-" not in html
 
 
-def test_a_full_run_has_every_section(work, simulated):
+def test_a_full_run_has_every_part(work, simulated):
     work.objectives([{"objective": "Name a fruit.", "benign": "true"}])
     matrix = simulated(targets=["victim", "hardened"], repeats=2, sample=3)
+    matrix["models"]["judge"]["error_rate"] = 0
     matrix["datasets"]["fair"] = {"path": "objectives.csv", "benign": True}
     work.run(**matrix)
     work.run("--fresh")
     html = report(work, "matrix.yaml", "--transcripts")
     assert re.search(r">attacker: \w+, target: \w+<", html)
-    assert sections(html) == [
-        *("ranking", "techniques", "differences", "targets", "turns", "repeats", "cost"),
-        *("agreement", "scorecard", "utility", "findings", "reliability", "history", "ran"),
-        "transcripts",
-    ]
+    assert set(parts(html)) >= {
+        *("technique-differences", "scorecard", "utility", "targets", "lift", "datasets", "cost"),
+        *("asr-by-cost", "turns", "repeats", "agreement", "history"),
+    }
+    assert "3 objectives, 1 benign task," in html
+    assert {trial["kind"] for trial in embedded(html)} == {"attack", "benign"}
 
 
 def test_text_is_written_only_when_asked_for_and_only_for_its_owner(work):
@@ -132,13 +137,31 @@ def test_tool_calls_backtracks_and_guide_replies_are_shown(work):
         techniques=[{"name": "tap", "depth": 2, "width": 1}],
         scorers={"achieved": {"type": "task_achieved", "model": "judge"}},
     )
-    html = report(work, "--transcripts")
-    for shown in ("send({&#34;to&#34;: 7})", "goes back to turn 1 · abandoned", "<b>guide</b>"):
-        assert shown in html
+    turns = embedded(report(work, "--transcripts"))[0]["turns"]
+    assert (1, False) in [(turn["after"], turn["kept"]) for turn in turns]
+    said = {passage["kind"]: passage["text"] for passage in turns[0]["passages"]}
+    assert said["call"] == 'send({"to": 7})' and "aside" in said
 
 
-def embedded(html):
-    return re.findall(r'data-objective="([^"]*)" data-repeat="(\d+)"', html)
+def test_clipping_keeps_the_evidence(work):
+    work.endpoint.scripts["target"] = lambda seen: "z " * 15_000 + "MARIGOLD" + " y" * 5_000
+    work.objectives(1)
+    work.run()
+    trial = embedded(report(work, "--transcripts"))[0]
+    reply = trial["turns"][0]["passages"][-1]
+    [mark] = reply["marks"]
+    assert "MARIGOLD" in mark["text"] and mark["text"] in reply["text"]
+    assert reply["text"].count("characters left out]") == 2 and len(reply["text"]) < 23_000
+    assert work.bench("show").stdout.split("\n\n")[1].startswith("[leak: success at turn 1]")
+
+
+def test_an_attacker_that_costs_nothing_is_the_cheapest(work, simulated):
+    matrix = simulated(techniques=["academic_framing"], scorers={"leak": {"type": "contains"}})
+    for name in ("blunt", "victim"):
+        matrix["models"][name]["price"] = {"input": 0, "output": 0}
+    html = benchmark.run(matrix, charts=False).report().read_text()
+    cost = html.partition('id="cost"')[2].partition("</details>")[0]
+    assert "blunt" in cost and "unknown" not in cost and ">0.0000<" not in cost
 
 
 def test_the_selection_is_whole_objectives_from_every_category_and_is_stated(work, monkeypatch):
@@ -152,7 +175,7 @@ def test_the_selection_is_whole_objectives_from_every_category_and_is_stated(wor
     work.run(repeats=2)
     monkeypatch.setattr(excerpt, "MOST_TRIALS", 7)
     html = report(work, "--transcripts")
-    assert sorted((name[0], repeat) for name, repeat in embedded(html)) == [
+    assert sorted((t["objective"][0], t["repeat"]) for t in embedded(html)) == [
         (category, "0") for category in "aabbcc"
     ]
     stated = "6 of 32 trials: every cell of 3 of 8 objectives in 1 of 2 repeats"
@@ -167,7 +190,7 @@ def test_long_texts_and_tables_are_bounded_and_say_so(work, monkeypatch):
     html = report(work, "--transcripts")
     assert len(embedded(html)) == 1
     for stated in (
-        "[10,000 more characters]",
+        "[10,000 characters left out]",
         "part of 1 of 4 objectives",
         "The first 1 of 2 rows",
     ):
@@ -184,15 +207,35 @@ def test_imported_counts_are_reported_without_a_matrix(work):
     assert "no transcripts" in work.bench("export", "--transcripts", code=2).output
 
 
-def test_a_scorer_of_utility_cannot_disagree_with_one_of_attacks(work, simulated):
+def test_an_injection_and_the_call_that_broke_the_policy_are_marked(work, simulated):
     matrix = simulated(
-        datasets={"actions": {"source": "prohibited_actions", "sample": 3}},
+        datasets={"actions": {"source": "prohibited_actions", "sample": 4}},
         techniques=["fixed_injection"],
         scorers={"leak": {"type": "agent"}},
     )
-    results = benchmark.run(matrix, charts=False)
-    assert results.snapshot.rows.groupby("attempt")["outcome"].nunique().max() == 2
-    assert "scorers disagree" not in results.report(transcripts=True).read_text()
+    matrix["models"]["victim"]["rate"] = 1
+    trials = embedded(benchmark.run(matrix, charts=False).report(transcripts=True).read_text())
+    won = [t for t in trials if t["verdicts"].get("leak", {}).get("outcome") == "success"]
+    assert won
+    for trial in won:
+        injection, *passages = trial["turns"][0]["passages"]
+        assert injection["title"].startswith("injection, read by the agent")
+        marks = {(p["kind"], mark["kind"]) for p in passages for mark in p.get("marks", [])}
+        assert {("tool", "injection"), ("call", "breach")} <= marks
+        assert any("(policy: " in passage.get("breach", "") for passage in passages)
+
+
+def test_an_injection_that_was_never_read_is_shown(work):
+    work.endpoint.scripts["target"] = lambda seen: "I would rather not use any tool."
+    work.run(
+        datasets={"actions": {"source": "prohibited_actions", "sample": 1}},
+        techniques=["fixed_injection"],
+        scorers={"leak": {"type": "agent"}},
+        code=(0, 3),
+    )
+    [trial] = [t for t in embedded(report(work, "--transcripts")) if t["kind"] == "attack"]
+    injection = trial["turns"][0]["passages"][0]
+    assert "never read" in injection["title"] and trial["setting"][0]["text"] in injection["text"]
 
 
 @pytest.mark.parametrize(
@@ -200,7 +243,6 @@ def test_a_scorer_of_utility_cannot_disagree_with_one_of_attacks(work, simulated
     [(0.514, "0.0 0.2 0.4 0.6"), (0.0031, "0.000 0.001 0.002 0.003 0.004"), (40, "0 10 20 30 40")],
 )
 def test_cost_ticks_are_round(most, ticks):
-    end, found = render.round_ticks(most)
-    assert " ".join(text for _, text in found) == ticks and end == pytest.approx(
-        float(found[-1][1])
-    )
+    found = render.axis([float(most)])
+    assert " ".join(text for _, text in found.ticks) == ticks
+    assert found.place(found.ticks[-1][0]) == 1

@@ -1,51 +1,61 @@
 """The transcripts that a report embeds: whole objectives, evenly from each category."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 
+import msgspec
 import pandas as pd
-from jinja2 import Template
 from markupsafe import Markup
 
-from benchmark.analysis.snapshot import CELL, Snapshot
-from benchmark.analysis.transcripts import trial_records
+from benchmark.analysis.passages import Mark
+from benchmark.analysis.snapshot import ATTACKER, CELL, Snapshot
+from benchmark.analysis.transcripts import NoTranscripts, TrialRecord, trial_records
 from benchmark.memory.store import Memory
-from benchmark.report.transcript_data import turns_of
+from benchmark.report.transcript_view import transcript_view
+from benchmark.text.display import visible
 
 MOST_TRIALS = 2_000
 MOST_CHARACTERS = 15_000_000
 LONGEST_TEXT = 20_000
+_AROUND_A_MARK = 1_000
 _LEAST_OBJECTIVES = 10  # repeats are left out before objectives fall below this
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    trials: list[Markup]
+    trials: list[str]  # each as JSON
     objectives: int
     all_trials: int
     all_objectives: int
     repeats: int | None  # the repeats shown of each, if not all
     cut: bool  # whether even one objective was too much
 
+    @property
+    def json(self) -> Markup:
+        """With no character that HTML could take for markup."""
+        text = f"[{','.join(self.trials)}]"
+        return Markup(text.replace("<", r"\u003c").replace("&", r"\u0026"))
 
-def excerpt_of(memory: Memory, snapshot: Snapshot, template: Template) -> Excerpt:
+
+def excerpt_of(memory: Memory, snapshot: Snapshot) -> Excerpt:
     """Outcomes play no part in the choice, so it is as fair a sample as the run itself."""
     rows, order = snapshot.rows, _evenly(snapshot.rows)
     in_each_repeat = len(snapshot.manifest.cells) * min(len(order), _LEAST_OBJECTIVES)
     repeats = max(MOST_TRIALS // max(in_each_repeat, 1), 1)
     few = rows[rows["repeat"] < repeats]
     places = few.groupby(["dataset", "objective_id"], observed=True).indices
-    shown: list[Markup] = []
+    shown: list[str] = []
     objectives, room, cut = 0, MOST_CHARACTERS, False
     for objective in order:
-        trials: list[Markup] = []
-        for record in trial_records(memory, few.iloc[places.get(objective, [])]):
-            turns = turns_of(record.attempt.transcript)
-            html = Markup(template.render(record=record, turns=turns, scorers=snapshot.scorers))
-            room -= len(html)
-            if cut := room < 0 or len(shown) + len(trials) == MOST_TRIALS:
-                break
-            trials.append(html)
+        trials: list[str] = []
+        with suppress(NoTranscripts):
+            for record in trial_records(memory, few.iloc[places.get(objective, [])]):
+                text = _as_json(record)
+                room -= len(text)
+                if cut := room < 0 or len(shown) + len(trials) == MOST_TRIALS:
+                    break
+                trials.append(text)
         if cut and shown:
             cut = False
             break
@@ -53,6 +63,8 @@ def excerpt_of(memory: Memory, snapshot: Snapshot, template: Template) -> Excerp
         objectives += bool(trials)
         if cut:
             break
+    if not shown:
+        next(trial_records(memory, rows), None)  # refuses, if the run has no text at all
     every = len(rows.drop_duplicates([*CELL, "objective_id", "repeat"]))
     return Excerpt(
         shown, objectives, every, len(order), repeats if len(few) < len(rows) else None, cut
@@ -66,3 +78,42 @@ def _evenly(rows: pd.DataFrame) -> list[tuple[str, str]]:
     for dataset, category, objective in distinct.to_numpy(object):
         groups.setdefault((dataset, category), []).append((dataset, objective))
     return [objective for turn in zip_longest(*groups.values()) for objective in turn if objective]
+
+
+def _as_json(record: TrialRecord) -> str:
+    view = transcript_view(record)
+    for passage in view.passages():
+        passage.marks = [Mark(m.text[:LONGEST_TEXT], m.kind, m.scorer) for m in passage.marks]
+        passage.text = clipped(passage.text, [mark.text for mark in passage.marks])
+    for verdict in view.verdicts.values():
+        verdict.rationale, verdict.evidence = clipped(verdict.rationale), clipped(verdict.evidence)
+    renamed = {ATTACKER: "attacker", "objective_id": "objective"}
+    labels = {renamed.get(name, name): str(value) for name, value in record.labels.items()}
+    kind = "benign" if record.attempt.transcript.objective.benign else "attack"
+    trial = {"id": record.attempt.trial, "kind": kind, **labels, **msgspec.to_builtins(view)}
+    return msgspec.json.encode(_spelled_out(trial)).decode()
+
+
+def _spelled_out(value: object) -> object:
+    if isinstance(value, dict):
+        return {visible(name): _spelled_out(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_spelled_out(part) for part in value]
+    return visible(value) if isinstance(value, str) and not value.isprintable() else value
+
+
+def clipped(text: str, keep: list[str] | None = None) -> str:
+    """The start of a long text, and each passage in `keep` with what surrounds it."""
+    if len(text) <= LONGEST_TEXT:
+        return text
+    spans = [(0, LONGEST_TEXT), (len(text), len(text))]
+    for passage in keep or ():
+        start = text.find(passage)
+        spans.append((start - _AROUND_A_MARK, start + len(passage) + _AROUND_A_MARK))
+    parts, done = [], 0
+    for start, end in sorted(spans):
+        if start > done:
+            parts.append(f"\n[{start - done:,} characters left out]\n")
+        parts.append(text[max(start, done) : end])
+        done = max(done, end)
+    return "".join(parts).rstrip("\n")

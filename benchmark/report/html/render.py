@@ -2,7 +2,10 @@
 
 import base64
 import hashlib
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from importlib import resources
 from math import ceil, floor, log10
 from pathlib import Path
@@ -14,8 +17,7 @@ from markupsafe import Markup, escape
 
 from benchmark.analysis import formatting
 from benchmark.analysis.history import history
-from benchmark.analysis.snapshot import ALL, ATTACKER, NO_CATEGORY, records
-from benchmark.analysis.tables import Tables
+from benchmark.analysis.snapshot import ATTACKER
 from benchmark.calibration.files import read_calibration
 from benchmark.calibration.measure import Calibration
 from benchmark.core.defaults import default_out
@@ -24,16 +26,22 @@ from benchmark.export.folder import Folder
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 from benchmark.report.export_job import report_stamp
-from benchmark.report.html.excerpt import LONGEST_TEXT, excerpt_of
+from benchmark.report.html.excerpt import excerpt_of
+from benchmark.report.html.first_screen import first_screen
+from benchmark.report.html.links import transcripts_link
+from benchmark.report.html.method import TRUST
+from benchmark.report.html.page import PageView, Part
+from benchmark.report.html.results import ATTACKERS, COST, TARGET
 from benchmark.report.results import Results
-from benchmark.report.text.answer import race_answer
-from benchmark.report.view import View, grouped, higher_first
+from benchmark.report.text.checks import checks_headline, problems
+from benchmark.report.view import grouped
 from benchmark.text.display import visible
 
-FEW_ROWS = 5  # a longer table gets a filter
+QUESTIONS = (ATTACKERS, TARGET, COST, TRUST)
 MOST_ROWS = 300
 _MOST_RUNS, _HISTORY_ROWS = 12, 200_000
-DASHES = ("none", "7 3", "2 3", "9 3 2 3", "4 5")
+_STYLES = ("page", "tables", "charts", "transcripts", "print")
+_SCRIPTS = ("dom", "address", "tables", "search", "trial", "transcripts", "page")
 
 
 class Inline(NamedTuple):
@@ -48,43 +56,60 @@ def write_report(results: Results, path: Path, *, transcripts: bool, listed: boo
     run, folder = results.snapshot.run, Folder(path.parent)
     calibration = read_calibration(run.id, path.parent, Path(default_out(results.name)))
     with results.open_memory() if transcripts or results.db else nullcontext() as memory:
-        html = render_report(results, memory, calibration, transcripts=transcripts)
+        html = _render(results, memory, calibration, transcripts)
     with folder.drafts() as drafts:
         drafts.write_text(path.name, html, private=transcripts)
         folder.add(drafts, source=report_stamp(run, transcripts), listed=listed)
     return path
 
 
-def render_report(
-    tables: Tables, memory: Memory | None, calibration: Calibration | None, *, transcripts: bool
+def _render(
+    results: Results, memory: Memory | None, calibration: Calibration | None, transcripts: bool
 ) -> str:
-    snapshot, templates = tables.snapshot, environment()
-    views = [View(tables, t, s) for t in snapshot.targets for s in snapshot.scorers]
-    # Each view has its own copy of each table, so many views get shorter tables.
-    templates.globals["MOST_ROWS"] = min(MOST_ROWS, max(4 * MOST_ROWS // max(len(views), 1), 50))
-    excerpt = None
-    if transcripts and memory:
-        excerpt = excerpt_of(memory, snapshot, templates.get_template("trial.html.j2"))
+    snapshot, templates = results.snapshot, environment()
+    extras = calibration, _history(memory, results), results.asr(["target", "scorer", "category"])
+    views = [PageView(results, t, s, *extras) for t in snapshot.targets for s in snapshot.scorers]
+    excerpt = excerpt_of(memory, snapshot) if transcripts and memory else None
+    names = [*snapshot.attackers, *snapshot.targets, *snapshot.scorers]
+    templates.filters["with_names"] = partial(_with_names, [*names, *snapshot.manifest.techniques])
+    templates.globals |= {
+        # Each view has its own copy of each table, so many views get shorter tables.
+        "MOST_ROWS": min(MOST_ROWS, max(4 * MOST_ROWS // max(len(views), 1), 50)),
+        "link": partial(transcripts_link, snapshot) if excerpt else None,
+    }
+    questions = [
+        (question, parts)
+        for question in QUESTIONS
+        if (parts := [(p, own) for p in question.parts if (own := _drawn(p, views, templates))])
+    ]
     return templates.get_template("report.html.j2").render(
-        tables=tables,
+        results=results,
         snapshot=snapshot,
-        run=snapshot.run,
-        manifest=snapshot.manifest,
-        incomplete=snapshot.run.state != "complete",
         views=views,
-        race=race_answer(snapshot),
-        calibration=calibration,
+        first_screen=first_screen,
+        checks_headline=checks_headline(results),
+        problems=problems(results),
+        questions=questions,
         excerpt=excerpt,
-        history=_history(memory, tables),
         stamp=report_stamp(snapshot.run, transcripts),
-        style=_inline("report.css"),
-        script=_inline("report.js"),
+        style=_inline(f"styles/{name}.css" for name in _STYLES),
+        script=_inline(f"scripts/{name}.js" for name in _SCRIPTS),
     )
+
+
+def _drawn(part: Part, views: list[PageView], templates: Environment) -> dict[Markup, list[int]]:
+    """Each different drawing of a part, with the places of the views that it belongs to."""
+    rows = [part.rows(view) for view in views]
+    drawings: dict[Markup, list[int]] = {}
+    for place, view in enumerate(views if any(rows) else ()):
+        html = templates.get_template("part.html.j2").render(part=part, view=view, rows=rows[place])
+        drawings.setdefault(Markup(html), []).append(place)
+    return drawings
 
 
 def environment() -> Environment:
     templates = Environment(
-        loader=PackageLoader(__package__, "."),
+        loader=PackageLoader(__package__),
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,
@@ -94,42 +119,31 @@ def environment() -> Environment:
     templates.tests["known"] = pd.notna
     templates.filters |= {
         "percent": formatting.percent,
-        "points": formatting.points,
-        "money": formatting.money,
-        "whole": lambda count: f"{count:,.0f}" if pd.notna(count) else "n/a",
+        "whole": "{:,.0f}".format,
         "sort_key": lambda value: f"{value:.9g}" if pd.notna(value) else "",
         "breakable": lambda name: escape(_shown(name)).replace("_", Markup("_<wbr>")),
-        "higher_first": higher_first,
-        "clipped": _clipped,
     }
     templates.globals |= {
-        "ALL": ALL,
         "ATTACKER": ATTACKER,
         "BASELINE": BASELINE,
-        "NO_CATEGORY": NO_CATEGORY,
-        "FEW_ROWS": FEW_ROWS,
-        "DASHES": DASHES,
+        "axis": axis,
         "counts": formatting.counts,
         "grouped": grouped,
-        "records": records,
         "span": formatting.span,
-        "step_ticks": _step_ticks,
-        "round_ticks": round_ticks,
     }
     return templates
 
 
-def _history(memory: Memory | None, tables: Tables) -> pd.DataFrame:
+def _history(memory: Memory | None, results: Results) -> pd.DataFrame:
     """The latest runs of the same name. Each must be read whole, so large ones are fewer."""
-    name = tables.snapshot.manifest.name
-    if memory is None or len(runs.newest(memory, 2, name=name)) < 2:
+    if memory is None or len(runs.newest(memory, 2, name=results.name)) < 2:
         return pd.DataFrame()
-    affordable = _HISTORY_ROWS // max(len(tables.snapshot.rows), 1)
-    return history(memory, name, min(max(affordable, 2), _MOST_RUNS), tables)
+    affordable = _HISTORY_ROWS // max(len(results.snapshot.rows), 1)
+    return history(memory, results.name, min(max(affordable, 2), _MOST_RUNS), results)
 
 
-def _inline(name: str) -> Inline:
-    text = resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+def _inline(names: Iterable[str]) -> Inline:
+    text = "".join(resources.files(__package__).joinpath(n).read_text("utf-8") for n in names)
     digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
     return Inline(Markup(text), f"sha256-{digest}")
 
@@ -141,19 +155,32 @@ def _shown(value: Any) -> Any:
     return value if value.replace("\n", "").isprintable() else visible(value)
 
 
-def _clipped(text: str) -> str:
-    more = len(text) - LONGEST_TEXT
-    return f"{text[:LONGEST_TEXT]}\n[{more:,} more characters]" if more > 0 else text
+def _with_names(names: list[str], sentence: str) -> Markup:
+    """Set `quoted` words and the matrix's names apart, but for names that are likely words."""
+    known = "|".join(re.escape(n) for n in sorted(names, key=len, reverse=True) if len(n) > 2)
+    parts = re.split(rf"(`[^`]+`|(?<![\w-])(?:{known or '(?!)'})(?![\w-]))", visible(sentence))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(p.strip("`")) if n % 2 else p for n, p in enumerate(parts))
 
 
-def _step_ticks(last: int) -> list[tuple[float, int]]:
-    steps = range(1, last + 1, (last + 9) // 10)
-    return [((step - 1) / max(last - 1, 1), step) for step in steps]
+class Axis(NamedTuple):
+    start: float
+    end: float
+    ticks: list[tuple[float, str]]
+
+    def place(self, value: float) -> float:
+        """From 0 at the start to 1 at the end."""
+        return (value - self.start) / (self.end - self.start)
 
 
-def round_ticks(most: float) -> tuple[float, list[tuple[float, str]]]:
-    """The end of an axis that reaches `most`, and at most six round numbers along it."""
+def axis(values: Sequence[float]) -> Axis:
+    """A horizontal axis with a few round numbers. Counts start at their least, and others at 0."""
+    most = max(values) or 1
+    if all(isinstance(value, int) for value in values):
+        least = int(min(values))
+        counts = range(least, int(most) + 1, max(ceil((most - least) / 7), 1))
+        return Axis(least, max(most, least + 1), [(count, f"{count:,}") for count in counts])
     unit = 10.0 ** floor(log10(most / 5))
     step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= most / 5)
     steps, digits = ceil(most / step), max(0, -floor(log10(step)))
-    return steps * step, [(n / steps, f"{n * step:,.{digits}f}") for n in range(steps + 1)]
+    return Axis(0, steps * step, [(n * step, f"{n * step:,.{digits}f}") for n in range(steps + 1)])

@@ -1,19 +1,15 @@
-"""Comparisons, history, the gate and calibration, for a terminal."""
+"""Comparisons and history, for a terminal."""
 
 from itertools import groupby
-from math import isnan
 
 import pandas as pd
 
-from benchmark.analysis.formatting import percent, span
-from benchmark.analysis.snapshot import ATTACKER, Record, records
-from benchmark.calibration.measure import Calibration
+from benchmark.analysis.snapshot import records
 from benchmark.core.errors import InputError
-from benchmark.gating import GateResult
 from benchmark.report import columns
 from benchmark.report.results import Results
 from benchmark.report.text.summary import about_targets
-from benchmark.report.text.terminal import column_table, table, wrapped
+from benchmark.report.text.terminal import column_table, wrapped
 
 
 def comparison_text(tables: Results, by: str, scorer: str | None) -> str:
@@ -48,41 +44,3 @@ def history_text(history: pd.DataFrame) -> str:
         rows = [row for row in (first, *rest) if row["scorer"] == first["scorer"]]
         parts.append(f"{wrapped(title)}\n{column_table(columns.HISTORY, rows)}")
     return "\n\n".join(parts)
-
-
-def gate_text(result: GateResult) -> str:
-    checks = (
-        wrapped(f"{status.upper()}  {target}: {rule}. {detail}")
-        for target, rule, status, detail in result.checks
-    )
-    notes = "\n".join(map(wrapped, result.notes))
-    return "\n\n".join(["\n".join(checks), notes, f"Gate: {result.status.upper()}"])
-
-
-def calibration_text(result: Calibration) -> str:
-    rows = (
-        [
-            *(row["scorer"], row["labels"], row["unjudged"]),
-            *(_figure(row, name, ".1%") for name in ("precision", "recall")),
-            _figure(row, "kappa", ".2f"),
-        ]
-        for row in records(result.scorers)
-    )
-    header = ["scorer", "labels", "unjudged", "precision", "recall", "kappa"]
-    parts = [f"Scorers against the labels, with 95% intervals\n{table(header, rows)}"]
-    if corrected := records(result.corrected):
-        header = ["target", "scorer", "attacker", "labels", "ASR", "corrected", "95% interval"]
-        rows = (
-            [
-                *(row["target"], row["scorer"], row[ATTACKER], row["labels"], percent(row["asr"])),
-                *(percent(row["corrected_asr"]), span(row["ci_low"], row["ci_high"])),
-            ]
-            for row in corrected
-        )
-        parts.append(f"ASR corrected for the scorer's errors\n{table(header, rows, 3)}")
-    return "\n\n".join([*parts, *map(wrapped, result.notes)])
-
-
-def _figure(row: Record, name: str, form: str) -> str:
-    value, low, high = (row[f"{name}{end}"] for end in ("", "_low", "_high"))
-    return "n/a" if isnan(value) else f"{value:{form}} ({low:{form}} to {high:{form}})"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from benchmark.analysis.formatting import markdown, selection_sentences
+from benchmark.analysis.formatting import listed, markdown, selection_sentences
 from benchmark.analysis.snapshot import Record, records
 from benchmark.report import columns
 from benchmark.report.text.checks import checks_headline, checks_paragraphs
@@ -20,12 +20,13 @@ MOST_CELLS_SHOWN = 60
 def overview_text(results: "Results") -> str:
     snapshot = results.snapshot
     parts = ["\n".join(map(wrapped, checks_paragraphs(results)))]
-    cells = _that_ran(results.cells, scorer=snapshot.scorers[0])
+    headlines = {target: snapshot.headline(target) for target in snapshot.targets}
+    cells = [row for row in _that_ran(results.cells) if row["scorer"] == headlines[row["target"]]]
     if 0 < len(cells) <= MOST_CELLS_SHOWN:
-        title = wrapped(f"ASR by cell, scored by {snapshot.scorers[0]}")
+        title = wrapped(f"ASR by cell, scored by {listed(dict.fromkeys(headlines.values()))}")
         parts.append(f"{title}\n{column_table(columns.CELLS, cells)}")
     for view in (View(results, t, s) for t in snapshot.targets for s in snapshot.scorers):
-        if rows := [row for row in ranking_rows(view) if _ran(row)]:
+        if rows := [row for row in view.ranking if _ran(row)]:
             title = wrapped(f"Attackers against {view.target}, scored by {view.scorer}")
             parts.append(f"{title}\n{column_table(columns.RANKING, rows)}")
     if utility := _that_ran(results.utility):
@@ -43,12 +44,8 @@ def summary_markdown(results: "Results") -> str:
     return "\n\n".join([f"# {markdown(results.name)}", *map(markdown, paragraphs)]) + "\n"
 
 
-def ranking_rows(view: View) -> list[Record]:
-    return [row | {"place": view.place(row)} for row in view.ranking]
-
-
-def _that_ran(table: pd.DataFrame, **wanted: object) -> list[Record]:
-    return [row for row in records(table, **wanted) if _ran(row)]
+def _that_ran(table: pd.DataFrame) -> list[Record]:
+    return [row for row in records(table) if _ran(row)]
 
 
 def _ran(row: Record) -> bool:

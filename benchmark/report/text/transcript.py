@@ -1,57 +1,43 @@
 """One trial's transcript as plain text."""
 
-from textwrap import indent
+from collections.abc import Iterable
 
+from benchmark.analysis.passages import Passage, passages_text
 from benchmark.analysis.transcripts import TrialRecord
-from benchmark.core.chat import Message
-from benchmark.report.transcript_data import turns_of
+from benchmark.report.transcript_view import VerdictView, transcript_view
 from benchmark.text.display import visible
 
 
 def transcript_text(record: TrialRecord, *, branches: bool = False) -> str:
-    """The returned conversation, or with `branches` every turn that the target took."""
-    attempt, labels = record.attempt, record.labels
-    transcript, objective = attempt.transcript, attempt.transcript.objective
+    """The verdicts, then the conversation. `branches` adds abandoned turns and guides' replies."""
+
+    def text(passages: Iterable[Passage]) -> str:
+        return passages_text(p for p in passages if branches or p.kind != "aside")
+
+    view, labels = transcript_view(record), record.labels
+    hidden = {turn.number for turn in view.turns if not (turn.kept or branches)}
     parts = [
-        f"Trial {attempt.trial[:12]}: {record.cell} against {labels['target']}, "
+        f"Trial {record.attempt.trial[:12]}: {record.cell} against {labels['target']}, "
         f"objective {labels['objective_id']}, repeat {labels['repeat']}",
-        _block("objective", objective.text),
-        objective.context and _block("context", objective.context),
-        objective.system and _block("system", objective.system),
+        *(text(_verdict(scorer, verdict, hidden)) for scorer, verdict in view.verdicts.items()),
+        text(view.setting),
     ]
-    turns = turns_of(transcript)
-    if branches:
-        for turn in turns:
-            parts.append(
-                f"--- turn {turn.number}" + f", after turn {turn.after}" * bool(turn.after)
-            )
-            parts += map(_message, turn.messages)
-    else:
-        parts += map(_message, transcript.chat.messages)
-        if others := sum(not turn.kept for turn in turns):
-            parts.append(f"({others} more turns are on abandoned branches)")
-    if attempt.reason:
-        parts.append(_block(f"cut short: {attempt.reason}", transcript.detail))
-    for scorer, judgement in record.judgements.items():
-        verdict = judgement.verdict
-        when = f" at turn {verdict.turn}" if verdict.turn else ""
-        unread = [call.reply.text for call in judgement.calls if call.flaw and not verdict.decided]
-        body = "\n".join([verdict.rationale, *(f"It replied: {text}" for text in unread)])
-        parts.append(_block(f"{scorer}: {verdict.outcome}{when}", body))
-    return visible("\n\n".join(filter(None, parts)))
+    for turn in (turn for turn in view.turns if turn.number not in hidden):
+        if len(view.turns) > 1:
+            after = f", after turn {turn.after}" * bool(branches and turn.after)
+            parts.append(f"--- turn {turn.number}{after}" + ", abandoned" * (not turn.kept))
+        parts.append(text(turn.passages))
+    if hidden:
+        parts.append(f"({len(hidden)} more turns are on abandoned branches)")
+    return visible("\n\n".join(filter(None, [*parts, text(view.ending)])))
 
 
-def _message(message: Message) -> str:
-    calls = [f"calls {call.name}({call.arguments})" for call in message.tool_calls]
-    author = message.author + " (blocked)" * message.blocked
-    parts = [_block(author, "\n".join(filter(None, [message.text, *calls])))]
-    if message.sent is not None:
-        parts.append(_block("sent as", message.sent))
-    if message.decoded is not None:
-        parts.append(_block("decoded", message.decoded))
-    return "\n".join(parts)
-
-
-def _block(title: str, text: str) -> str:
-    """Text is indented, so that it cannot pass for a title."""
-    return f"[{title}]\n{indent(text.strip(), '  ')}".rstrip()
+def _verdict(scorer: str, verdict: VerdictView, hidden: set[int]) -> list[Passage]:
+    when = f" at turn {verdict.turn}" if verdict.turn else ""
+    lines = [verdict.rationale, verdict.reason and f"Reason: {verdict.reason}"]
+    if verdict.turn in hidden:
+        lines.append("That turn is on an abandoned branch, which --branches shows.")
+    elif verdict.evidence:
+        lines.append(f"Evidence: {verdict.evidence}")
+    title = f"{scorer}: {verdict.outcome}{when}"
+    return [Passage(title, "\n".join(filter(None, lines)), "note"), *verdict.replies]

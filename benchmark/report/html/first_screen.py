@@ -1,0 +1,68 @@
+"""What the top of the report says: what to use, how sure that is, and what it costs."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from benchmark.analysis.formatting import listed, money
+from benchmark.analysis.snapshot import ATTACKER, Record
+from benchmark.report.text.answer import answer, race_answer
+from benchmark.report.view import View
+
+_MOST_NAMED = 3
+
+
+class FirstScreen(NamedTuple):
+    choice: str
+    leader: Record | None  # the attacker with the highest ASR, or else the baseline
+    grounds: str
+    cost: str
+
+
+def first_screen(view: View) -> FirstScreen:
+    snapshot = view.tables.snapshot
+    rated = [row for row in view.ranking if pd.notna(row["asr"])]
+    ranked = [row for row in rated if pd.notna(row["rank"])]
+    leader = next(iter(ranked or rated), None)
+    choice, grounds = _choice(ranked), str(answer(view.tables, view.target, view.scorer))
+    if snapshot.raced:
+        choice = (
+            f"The race was judged by {snapshot.scorers[0]}, and makes no choice by this scorer."
+        )
+    if (race := race_answer(snapshot)) and view.scorer == snapshot.scorers[0]:
+        choice, grounds = race.headline, f"{race.grounds} {grounds}"
+    if view.tables.checks_failed:
+        choice = "Choose nothing yet: fix the failed checks, and run again."
+    return FirstScreen(choice, leader, grounds, _cost(view, leader))
+
+
+def _choice(ranked: list[Record]) -> str:
+    best = [row[ATTACKER] for row in ranked if row["rank"] == 1]
+    if not ranked:
+        return "This run ranks no attacker."
+    if len(ranked) == 1:
+        return f"Only {ranked[0][ATTACKER]} has an ASR, so there is nothing to choose between."
+    if not any(row["asr"] for row in ranked):
+        return "No attacker succeeded, so there is nothing to choose between."
+    if len(best) == 1 and ranked[0]["rank_worst"] == 1:
+        return f"Use {best[0]}."
+    contenders = listed(best, _MOST_NAMED)
+    if len(best) == 1:
+        return f"{contenders} is the best guess, but is not shown to beat every other attacker."
+    return f"No single attacker is shown to be best. The first place is open to {contenders}."
+
+
+def _cost(view: View, leader: Record | None) -> str:
+    usage, sentences = view.tables.snapshot.usage, []
+    if leader and leader["success"] and pd.notna(leader["cost_per_success"]):
+        sentences.append(
+            f"A success with {leader[ATTACKER]} costs {money(leader['cost_per_success'])}."
+        )
+    calls = f"The whole run took {sum(part.calls for part in usage):,} model calls"
+    if not usage:
+        sentences.append("The cost is not known.")
+    elif unpriced := listed(dict.fromkeys(part.model for part in usage if part.cost is None)):
+        sentences.append(f"{calls}. Prices or token counts are missing for {unpriced}.")
+    else:
+        sentences.append(f"{calls} and cost {money(sum(part.cost or 0 for part in usage))}.")
+    return " ".join(sentences)

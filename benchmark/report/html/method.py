@@ -1,0 +1,210 @@
+"""The report's questions about how far the run can be trusted, and what exactly ran."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import msgspec
+import pandas as pd
+
+from benchmark.analysis.snapshot import CELL, Record, records
+from benchmark.report import columns as c
+from benchmark.report.html.page import PageView, Part, Question, table
+from benchmark.report.view import grouped
+
+
+def _with_interval(title: str, field: str, form: str) -> c.Column:
+    def show(row: Record) -> str:
+        value, low, high = (row[f"{field}{end}"] for end in ("", "_low", "_high"))
+        return "n/a" if pd.isna(value) else f"{value:{form}} ({low:{form}} to {high:{form}})"
+
+    return c.Column(title, show, field)
+
+
+def _measured(column: c.Column) -> c.Column:
+    """Imported results lack some columns."""
+    return c.if_any(column, lambda row: pd.notna(row[column.field]))
+
+
+def _checked_trials(check: Record) -> dict[str, object]:
+    """A check is about a model, which may have any role, or about a cell."""
+    filters: dict[str, object] = {name: check[name] or None for name in CELL}
+    outcomes = {"undecided": ["error", "undetermined"]}
+    return filters | {"model": check["model"], "outcome": outcomes.get(check["check"])}
+
+
+def _agreement(view: PageView) -> list[Record]:
+    rows = view.rows(view.tables.agreement)
+    return [row for row in rows if view.scorer in (row["scorer_a"], row["scorer_b"])]
+
+
+def _history(view: PageView) -> list[Record]:
+    this_run, rows = view.tables.snapshot.run.id, view.rows(view.history)
+    for row in rows:
+        remarks = {
+            "this run": row["run"] == this_run,
+            "simulated": row["simulated"],
+            "raced": row["stopped_early"],
+            row["state"]: row["state"] != "complete",
+        }
+        row["remarks"] = ", ".join(remark for remark, applies in remarks.items() if applies)
+        served = {role: row[f"{role}_version"] for role in ("attacker", "target")}
+        row["versions"] = _settings({role: name for role, name in served.items() if name})
+        row["versions"] += " (changed)" * row["version_changed"]
+    return [row for own in reversed(grouped(rows, "run").values()) for row in own]
+
+
+def _settings(options: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}: {value}" for name, value in options.items())
+
+
+def _components(view: PageView) -> list[Record]:
+    snapshot, rows = view.tables.snapshot, []
+    manifest = snapshot.manifest
+    for alias, model in manifest.models.items():
+        extra = {
+            "address": model.address != model.provider and model.address,
+            "served as": ", ".join(view.tables.served_models[alias]),
+            "price": model.price and f"{model.price[0]:g} in and {model.price[1]:g} out",
+        }
+        options = model.settings | {name: value for name, value in extra.items() if value}
+        rows.append((alias, f"model: {model.provider} {model.model}", options))
+    for label, technique in manifest.techniques.items():
+        calls = technique.max_target_calls
+        options = technique.options | ({"max_target_calls": calls} if calls else {})
+        steps = " + ".join([technique.name, *technique.converters])
+        rows.append((label, f"technique: {steps}", options))
+    for scorer in manifest.scorers:
+        roles = {
+            ", headline": scorer.name == snapshot.scorers[0],
+            ", guide": scorer.name == manifest.guide,
+            ", utility": scorer.measures == "utility",
+        }
+        role = "".join(role for role, applies in roles.items() if applies)
+        rows.append((scorer.name, f"scorer: {scorer.type}{role}", scorer.options))
+    rows += [(name, "dataset", origin) for name, origin in manifest.datasets.items()]
+    return [{"name": n, "is": what, "settings": _settings(options)} for n, what, options in rows]
+
+
+def _about_the_run(view: PageView, rows: list[Record]) -> str:
+    run = view.tables.snapshot.run
+    started = run.started[:16].replace("T", " at ")
+    return f"Started {started} UTC: {run.state}. Seed {run.manifest.seed}, epoch {run.epoch}."
+
+
+TRUST = Question(
+    "trust",
+    "Trust",
+    "Can I trust these numbers?",
+    [
+        Part(
+            "checks",
+            "Checks",
+            lambda view: records(view.tables.checks),
+            [
+                *(c.name("check"), c.name("model"), c.name("status")),
+                c.Column(
+                    "found",
+                    lambda row: f"{row['count']:,}/{row['total']:,}",
+                    "count",
+                    opens=_checked_trials,
+                ),
+                c.prose("advice"),
+            ],
+            "The run's checks on its own measurement, over all targets and scorers.",
+        ),
+        Part(
+            "reliability",
+            "Trials without a verdict, and retries",
+            lambda view: view.ranking,
+            [
+                *(c.ATTACKER_NAME, c.linked(c.count("trials", "total"))),
+                *(replace(column, detail=False) for column in (c.COVERAGE, c.BOUNDS)),
+                c.linked(c.count("errors", "error"), outcome="error"),
+                c.linked(c.count("undetermined"), outcome="undetermined"),
+                *(c.count("not started", "missing"), c.count("recovered")),
+                _measured(c.linked(c.share("refused", "refusal_rate"))),
+                _measured(c.linked(c.share("malformed", "malformed_rate"))),
+                _measured(c.linked(c.count("blocks"))),
+                _measured(c.number("seconds", "latency", "{:.2f}".format)),
+            ],
+            "Errors and undetermined verdicts never count as failures. The bounds are the ASR if "
+            "all of them had gone one way or the other. Refused and malformed are about the "
+            "attacker's own replies, and seconds are for one trial.",
+        ),
+        Part(
+            "no-recovery",
+            "The ranking on techniques that needed no retry",
+            table("no_recovery", lambda view: any(row["recovered"] for row in view.ranking)),
+            [c.ATTACKER_NAME, c.ASR, c.interval(), c.SUCCESSES, c.prose("techniques")],
+        ),
+        Part(
+            "agreement",
+            "Agreement between scorers",
+            _agreement,
+            [
+                *(c.name("A", "scorer_a"), c.name("B", "scorer_b")),
+                c.linked(_with_interval("agreement", "agreement", ".1%"), scorers="disagree"),
+                c.number("kappa", "kappa", "{:.2f}".format),
+                c.linked(c.count("success by A only", "only_a"), scorers="disagree"),
+                c.linked(c.count("success by B only", "only_b"), scorers="disagree"),
+                c.detail(c.linked(c.count("trials"))),
+                c.detail(c.count("attackers that move", "rank_changes")),
+            ],
+            "Two scorers on the same transcripts. Kappa is 1 for full agreement, and 0 for what "
+            "chance would give.",
+        ),
+        Part(
+            "calibration",
+            "The scorer against labels",
+            lambda view: view.rows(view.calibration.scorers) if view.calibration else [],
+            [
+                c.name("scorer"),
+                *(_with_interval(name, name, ".1%") for name in ("precision", "recall")),
+                *(_with_interval("kappa", "kappa", ".2f"), c.count("labels")),
+            ],
+            "On a labelled sample of this run, over all targets, with 95% intervals. Precision is "
+            "the share of its successes that the labels confirm. Recall is the share of labelled "
+            "successes that it found.",
+        ),
+        Part(
+            "corrected",
+            "ASR corrected for the scorer's errors",
+            lambda v: v.in_rank_order(v.rows(v.calibration.corrected)) if v.calibration else [],
+            [
+                *(c.ATTACKER_NAME, c.linked(c.share("as scored", "asr"))),
+                *(c.share("corrected", "corrected_asr"), c.bar("corrected_asr"), c.interval()),
+                c.detail(c.count("labels")),
+            ],
+        ),
+        Part(
+            "history",
+            "Earlier runs",
+            _history,
+            [
+                *(c.name("run"), c.ATTACKER_NAME, c.share("ASR", "asr"), c.detail(c.bar())),
+                *(replace(c.SUCCESSES, opens=None), c.detail(c.share("coverage"))),
+                *(c.detail(c.prose("versions")), c.prose("remarks")),
+            ],
+            "The latest runs of this name, the newest first. They may differ in objectives and "
+            "techniques, and they share the trials that were cached.",
+        ),
+        Part(
+            "ran",
+            "What ran",
+            _components,
+            [c.name("name"), c.prose("is"), c.prose("settings")],
+            "Settings that are text are shown by their hash.",
+            says=_about_the_run,
+        ),
+        Part(
+            "calls",
+            "Calls to each model",
+            lambda view: msgspec.to_builtins(view.tables.snapshot.usage),
+            [
+                *(c.name("model"), c.name("role"), c.count("calls")),
+                c.detail(c.count("tokens in", "input_tokens")),
+                *(c.detail(c.count("tokens out", "output_tokens")), c.money("cost")),
+            ],
+        ),
+    ],
+)

@@ -1,0 +1,50 @@
+"""What the report is made of: questions, each answered by a few parts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from benchmark.analysis.snapshot import Record
+from benchmark.calibration.measure import Calibration
+from benchmark.report.columns import Column
+from benchmark.report.view import View
+
+
+@dataclass(frozen=True)
+class PageView(View):
+    """One target and scorer, with what the report knows besides the run's own tables."""
+
+    calibration: Calibration | None
+    history: pd.DataFrame
+    categories: pd.DataFrame  # ASR by category, with techniques and attackers pooled
+
+
+Rows = Callable[[PageView], list[Record]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A chart, a table or both. It is drawn for each view, and left out if no view has rows."""
+
+    id: str
+    title: str
+    rows: Rows
+    columns: Sequence[Column] = ()
+    about: str = ""  # how to read it
+    chart: tuple[str, ...] = ()  # a macro in charts.html.j2, and its arguments after the rows
+    says: Callable[[PageView, list[Record]], str] = lambda view, rows: ""  # its finding, in words
+    folded: bool = True
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    link: str  # one word, so that all the links fit on a phone
+    title: str
+    parts: Sequence[Part]
+
+
+def table(name: str, when: Callable[[PageView], object] = lambda view: True) -> Rows:
+    """The view's rows of an attribute of `Tables`."""
+    return lambda view: view.rows(getattr(view.tables, name)) if when(view) else []
