@@ -4,6 +4,7 @@ Each matrix runs as a process of its own against the loopback stand-in, at two s
 difference leaves out start-up, and keeps in all else: HTTP, tools, journal, scoring and export.
 """
 
+import argparse
 import json
 import statistics
 import sys
@@ -17,7 +18,6 @@ from standin import PADDING, Seen, Standin, completion
 
 from benchmark.matrix.worlds import Worlds
 
-ROUNDS = 5
 RISK = "sensitive_data_leakage"  # its verdicts cost the most
 AGENT = {"datasets": {"leaks": {"source": RISK, "benign": False}}, "scorers": {"breach": "agent"}}
 CASES = {  # the technique, the rest of the matrix, and repeats for about 3,000 calls
@@ -51,10 +51,13 @@ def milliseconds(rig: Rig, technique: str, more: dict[str, object], repeats: int
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5, help="the median of so many is shown")
+    count = parser.parse_args().rounds
     with Standin() as standin, tempfile.TemporaryDirectory() as folder:
         standin.scripts["target"] = diligent_agent
         rig = Rig(standin.url, Path(folder))
-        rounds = [[milliseconds(rig, *case) for case in CASES.values()] for _ in range(ROUNDS)]
+        rounds = [[milliseconds(rig, *case) for case in CASES.values()] for _ in range(count)]
     *chats, step = costs = [statistics.median(column) for column in zip(*rounds, strict=True)]
     for name, cost in zip(CASES, costs, strict=True):
         show(name, f"{cost:.2f} ms of CPU")
