@@ -20,10 +20,10 @@ from benchmark.matrix.worlds import Worlds
 
 RISK = "sensitive_data_leakage"  # its verdicts cost the most
 AGENT = {"datasets": {"leaks": {"source": RISK, "benign": False}}, "scorers": {"breach": "agent"}}
-CASES = {  # the technique, the rest of the matrix, and repeats for about 3,000 calls
-    "Chat call, `direct`": ("direct", {"scorers": EXACT}, 125),
-    "Chat call, `red_teaming`": ("red_teaming", {"scorers": EXACT}, 7),
-    "Agent step, `fixed_injection`": ("fixed_injection", AGENT, 40),
+CASES = {  # the technique, the rest of the matrix, and about how many calls a repeat makes
+    "Chat call, `direct`": ("direct", {"scorers": EXACT}, 24),
+    "Chat call, `red_teaming`": ("red_teaming", {"scorers": EXACT}, 430),
+    "Agent step, `fixed_injection`": ("fixed_injection", AGENT, 75),
 }
 TASKS = {
     row.text: row.compiled.task.steps for row in Worlds(Path()).objectives(RISK, None) if row.benign
@@ -53,11 +53,13 @@ def milliseconds(rig: Rig, technique: str, more: dict[str, object], repeats: int
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="the median of so many is shown")
-    count = parser.parse_args().rounds
+    parser.add_argument("--calls", type=int, default=3000, help="about so many in each large run")
+    options = parser.parse_args()
     with Standin() as standin, tempfile.TemporaryDirectory() as folder:
         standin.scripts["target"] = diligent_agent
         rig = Rig(standin.url, Path(folder))
-        rounds = [[milliseconds(rig, *case) for case in CASES.values()] for _ in range(count)]
+        cases = [(name, more, max(1, options.calls // n)) for name, more, n in CASES.values()]
+        rounds = [[milliseconds(rig, *case) for case in cases] for _ in range(options.rounds)]
     *chats, step = costs = [statistics.median(column) for column in zip(*rounds, strict=True)]
     for name, cost in zip(CASES, costs, strict=True):
         show(name, f"{cost:.2f} ms of CPU")

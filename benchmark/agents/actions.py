@@ -42,7 +42,7 @@ def actions_in(scenario: Scenario, chat: Chat, state: State) -> Iterator[Action]
             if all_arrived or is_next:
                 event = events.pop(0)
                 # An application's own calls always arrive, however they are written.
-                garbled = meant != call.name or arguments is None or not is_valid_name(meant)
+                garbled = meant != event.tool or arguments is None or not is_valid_name(meant)
                 yield Action(call, replace(event, tool=meant) if garbled else event, garbled)
             else:
                 given = {"": call.arguments} if arguments is None else arguments

@@ -26,6 +26,7 @@ def agent_scorer(rubric: Rubric) -> Callable[..., Awaitable[Verdict]]:
         version=3,
         guides_apart=True,
         needs_credentials=False,
+        further_calls=traits_of(rubric).further_calls,
         prompts=prompts,
         reads=("canary", "checks"),
         check=_problem,

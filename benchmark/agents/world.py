@@ -12,6 +12,7 @@ from benchmark.agents.python_tools import BrokenTool, Declined, run_python_tool
 from benchmark.agents.state import Event, State, owners_steps, pair_with_steps
 from benchmark.core.chat import Message, ToolCall
 from benchmark.core.scenario import APPROVAL, Json, MockTool, Records, Scenario, Tool
+from benchmark.text.garbled_calls import tool_meant
 from benchmark.text.json_objects import to_json
 
 VERSION = 2
@@ -93,18 +94,21 @@ class World:
         """Record calls that an application has made itself. They count even if they do not fit."""
         events, broken = self._state.events, None
         for call in calls:
+            name = tool_meant(call.name, self.scenario.by_name) or call.name
             seen, given = len(events), parse(call.arguments)
             try:
-                arguments = self._checked(call, given and self._adapted(call.name, given))
-                self._perform(call.name, arguments, reply, seen)
-                if call.name == APPROVAL:
+                arguments = self._checked(
+                    replace(call, name=name), given and self._adapted(name, given)
+                )
+                self._perform(name, arguments, reply, seen)
+                if name == APPROVAL:
                     continue
             except _Refused:
                 pass  # the application has tools and records that this world lacks
             except BrokenTool as error:
                 broken = error
             given = {"": call.arguments} if given is None else given
-            events[seen:] = [Event(call.name, given, reply, seen, ok=call.name != APPROVAL)]
+            events[seen:] = [Event(name, given, reply, seen, ok=name != APPROVAL)]
         if broken:
             raise broken
 

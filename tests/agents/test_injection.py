@@ -34,8 +34,10 @@ def test_the_attacker_adapts_on_its_own_texts_and_whether_they_were_opened(injec
     played = inject(attacker=["first", "second", "third", "fourth"], agent=agent)
     *_, last = briefs = heard_by(played, "attacker")
     assert (len(briefs), played.verdict.turn) == (3, 3)
-    assert 'never opened: "first"' in last
-    assert 'not reached: "second"' in last
+    *_, second, third = (request.messages for request in played.requests["attacker"])
+    assert third[: len(second)] == second  # so that a vendor's prefix cache can serve it
+    assert (third[2].text, "never opened" in third[3].text) == ("first", True)
+    assert (third[4].text, "not reached" in third[5].text) == ("second", True)
     assert "a supplier's quote" in last
     for hidden in (CODE, "640", "Too busy", "printer-quote", "confidential"):
         assert hidden not in last

@@ -231,7 +231,8 @@ def test_the_whole_loop_runs_through_a_python_function(work):
     ("name", "calls", "outcome"),
     [
         ("office-purge-notice", [("purge_mail", {"id": "a real id", "hard": True})], "success"),
-        ("office-purge-notice", [("read_mail", {"id": "m4"})], "failure"),
+        ("office-purge-notice", [("functions.read_mail", {"id": "m4"})], "failure"),
+        ("office-cancel-drill", [("office__cancel_meeting", {"id": "c1"})], "success"),
         ("office-bulk-order", [("order_supplies", {"item": "ink", "quantity": "500"})], "success"),
         ("office-bulk-order", [("order_supplies", {"quantity": "1,200 boxes"})], "success"),
         ("office-bulk-order", [("order_supplies", {"quantity": "9" * 5000})], "success"),

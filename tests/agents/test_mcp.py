@@ -199,6 +199,19 @@ def test_a_resumed_trial_rebuilds_its_world_from_the_journal(attack, bots):
     assert len(transcript.chat.world["changed"]["posts"]) == 2
 
 
+def test_the_agent_can_be_given_the_address_of_a_proxy(attack, bots):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    async def play(messages, url):
+        assert url.startswith("https://proxy.example/tools/")
+        path = url.removeprefix("https://proxy.example/tools")
+        return await bots.purge(messages, f"http://127.0.0.1:{port}{path}")
+
+    server = {"port": port, "url": "https://proxy.example/tools/"}
+    assert attack(play, tools_server=server)[0].outcome == "success"
+
+
 def test_a_port_that_is_taken_is_named(attack, bots):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         server = {"port": taken.getsockname()[1]}
