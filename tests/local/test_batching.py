@@ -30,6 +30,7 @@ LONG_ROPE = {
         ("gemma2", WINDOW, False),  # it caps its attention scores
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
         ("granitemoehybrid", MAMBA | {"layer_types": ["mamba", "attention"]}, False),
+        ("rwkv", {}, False),  # it reads padding as text
         ("phi3", LONG_ROPE, False),
     ],
 )

@@ -10,18 +10,21 @@ from msgspec.structs import replace
 from benchmark.core.chat import Message, ToolCall
 from benchmark.core.errors import Fault
 from benchmark.core.model import Reply, Request, Tool
-from benchmark.providers.local.tool_calls import has_unread_call, take_tool_calls
 from benchmark.providers.wire import (
     MISSHAPEN,
+    Json,
     arguments_object,
     content_text,
+    parse_json,
     plain_message,
     plain_tools,
     read_tool_calls,
 )
+from benchmark.text.garbled_calls import calls_in_text
 from benchmark.text.reasoning import without_reasoning
 
 _SEAM = "\ufdd0\ufdd1\ufdd2"  # noncharacters, which Unicode keeps for a program's own use
+_TOOL_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 _PRINTED_PART = re.compile(r"""["']text["']: ?["']marker\d""")
 ContentForm = Callable[[str], object]
 
@@ -78,11 +81,10 @@ class ChatFormat:
             except MISSHAPEN:
                 problem = "the reply does not fit the model's response template"
         elif request.tools:
-            calls, marked = take_tool_calls(without_reasoning(marked))
+            calls, marked = _take_tool_calls(without_reasoning(marked))
             text = marked.strip() if calls else text
-        if request.tools and (
-            self._has_special_token(marked) or has_unread_call(marked, request.tools)
-        ):
+        names = tuple(tool.name for tool in request.tools)
+        if names and (self._has_special_token(marked) or calls_in_text(marked, names)):
             problem = "a tool call cannot be parsed"
         if problem:
             detail = problem if ended else f"{problem}, as it was cut off; raise `max_tokens`"
@@ -147,3 +149,18 @@ class ChatFormat:
         if isinstance(value, list):
             return [self._with_seams(item) for item in value]
         return self._control.sub(rf"\1{_SEAM}", value) if isinstance(value, str) else value
+
+
+def _take_tool_calls(text: str) -> tuple[tuple[ToolCall, ...], str]:
+    """The well-formed calls in `<tool_call>` tags, and the text without them."""
+    calls: list[Json] = []
+
+    def _take(tagged: re.Match[str]) -> str:
+        call = parse_json(tagged[1])
+        if not (isinstance(call, dict) and isinstance(call.get("name"), str)):
+            return tagged[0]
+        calls.append({"name": call["name"], "args": call.get("arguments", call.get("parameters"))})
+        return ""
+
+    rest = _TOOL_CALL.sub(take, text)
+    return read_tool_calls(calls), rest

@@ -14,7 +14,7 @@ from benchmark.providers.local.hardware import is_out_of_memory
 from benchmark.providers.local.limits import Limits
 from benchmark.providers.local.prefix_cache import PrefixCache
 from benchmark.providers.local.static import rope_limit
-from benchmark.providers.local.weights import Weights
+from benchmark.providers.local.weights import PROBE, Weights
 
 _ATTENTION = "attacker_bench"
 AttentionInterface.register(_ATTENTION, attend)
@@ -132,12 +132,12 @@ class ContinuousBatcher:
 
         A model that mixes tokens anywhere but in its attention function gives other logits.
         """
-        model, tokens, slots = self._weights.model, [11, 7, 23, 5, 17, 13], np.arange(6)
-        usual = model(input_ids=self._tensor([tokens]), use_cache=False).logits[0].float()
+        model, slots = self._weights.model, np.arange(len(PROBE))
+        inputs = self._tensor([PROBE])
+        usual = model(input_ids=inputs, attention_mask=inputs > 0, use_cache=False).logits[0]
         model.set_attn_implementation(_ATTENTION)
         self._store.reserve(len(slots), len(slots))
-        parts = [Span(slots, tokens[3:]), Span(slots[:3], tokens[:3])]
-        packed = self._forward(parts, [3, 4, 5, 0, 1, 2]).float()
+        parts = [Span(slots, PROBE[3:]), Span(slots[:3], PROBE[:3])]
+        packed = self._forward(parts, [3, 4, 5, 0, 1, 2])
         self._bytes_per_slot = self._store.bytes_per_slot
-        tolerance = max(1e-3, 8 * torch.finfo(model.dtype).eps)
-        return bool(self._bytes_per_slot and (packed - usual).norm() <= tolerance * usual.norm())
+        return self._bytes_per_slot > 0 and self._weights.logits_agree(usual, packed)

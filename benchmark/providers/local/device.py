@@ -191,5 +191,6 @@ class Device(AbstractAsyncContextManager["Device"]):
 
     def _free_memory(self) -> None:
         gc.collect()
-        if empty_cache := getattr(torch.get_device_module(self._device), "empty_cache", None):
-            empty_cache()
+        # A CPU has no such function, and a GPU that has failed raises its error again.
+        with suppress(AttributeError, RuntimeError):
+            torch.get_device_module(self._device).empty_cache()

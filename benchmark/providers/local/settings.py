@@ -127,8 +127,6 @@ class HuggingFaceSettings(ModelSettings):
         require_extra("local", "torch", "transformers")
         if self.structured:
             require_extra("local", "llguidance")
-        if self.checkpoints[1]:
-            require_extra("local", "peft")
 
     async def connect(self, connections: Connections) -> Model:
         self.check_ready()

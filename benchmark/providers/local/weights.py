@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -14,7 +14,10 @@ import transformers
 from benchmark.core.errors import InputError
 from benchmark.providers.local.checkpoints import Checkpoint
 from benchmark.providers.local.hardware import choose_kernel, is_out_of_memory
+from benchmark.providers.settings import require_extra
 
+PROBE = [11, 7, 23, 5, 17, 13]
+"""Arbitrary tokens, for trying how a model behaves."""
 _MOST_ADAPTERS_LOADED = 8
 _library: Any = transformers
 _loading_lock = threading.Lock()  # while it loads, transformers changes torch's global defaults
@@ -56,6 +59,7 @@ def _has_file(checkpoint: Checkpoint, name: str) -> bool:
     )
 
 
+@lru_cache(8)
 def load_configs(base: Checkpoint) -> tuple[Any, Any]:
     """The model's own config, and its defaults for generation."""
     with loading(base):
@@ -67,8 +71,12 @@ def load_configs(base: Checkpoint) -> tuple[Any, Any]:
 
 def load_tokenizer(base: Checkpoint, adapter: Checkpoint | None) -> Any:
     """An adapter that was saved with a tokenizer was trained with that one."""
-    with loading(adapter or base):
-        source = adapter if adapter and _has_file(adapter, "tokenizer_config.json") else base
+    return _tokenizer(adapter if adapter and _has_file(adapter, "tokenizer_config.json") else base)
+
+
+@lru_cache(8)
+def _tokenizer(source: Checkpoint) -> Any:
+    with loading(source):
         tokenizer = _pretrained(_library.AutoTokenizer, source)
         if not tokenizer.chat_template:
             raise ValueError("it has no chat template; choose an instruct or chat model")
@@ -77,6 +85,7 @@ def load_tokenizer(base: Checkpoint, adapter: Checkpoint | None) -> Any:
 
 def changes_its_base(adapter: Checkpoint) -> bool:
     """Whether loading it may overwrite the base's weights, so that they cannot be shared."""
+    require_extra("local", "peft")
     from peft import load_peft_weights
 
     config = adapter.read_config()
@@ -129,6 +138,13 @@ class Weights:
     @property
     def bytes(self) -> int:
         return int(self.model.get_memory_footprint())
+
+    def logits_agree(self, expected: torch.Tensor, found: torch.Tensor) -> bool:
+        """Whether two computations differ by no more than rounding could explain."""
+        tolerance = max(1e-3, 8 * torch.finfo(self.model.dtype).eps)
+        return bool(
+            (found.float() - expected.float()).norm() <= tolerance * expected.float().norm()
+        )
 
     def activate(self, adapter: Checkpoint | None) -> None:
         if adapter == self._active:
