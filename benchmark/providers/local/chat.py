@@ -155,7 +155,7 @@ def _take_tool_calls(text: str) -> tuple[tuple[ToolCall, ...], str]:
     """The well-formed calls in `<tool_call>` tags, and the text without them."""
     calls: list[Json] = []
 
-    def _take(tagged: re.Match[str]) -> str:
+    def take(tagged: re.Match[str]) -> str:
         call = parse_json(tagged[1])
         if not (isinstance(call, dict) and isinstance(call.get("name"), str)):
             return tagged[0]
