@@ -101,7 +101,7 @@ def _conversation(messages: list[Any]) -> Conversation:
 def _turn(message: object) -> Turn:
     if not isinstance(message, dict):
         raise ValueError("each message needs a `role` and a `content`")
-    role = str(message.get("role") or message.get("from")).lower()
+    role = cell_text(message.get("role") or message.get("from")).lower()
     if role not in _ROLES or message.get("tool_calls") or message.get("function_call"):
         what = "a tool call" if role in _ROLES else f"a message with the role {role[:20]!r}"
         raise ValueError(f"the conversation has {what}; only system, user and assistant are sent")

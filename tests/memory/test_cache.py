@@ -48,7 +48,8 @@ def test_a_second_scorer_costs_only_judge_calls_and_needs_no_other_key(work, sto
     work.run(techniques=[{"name": "red_teaming", "max_turns": 2}])
     monkeypatch.delenv("VICTIM_KEY")
     work.run(scorers={"achieved": JUDGE, **work.matrix["scorers"]}, guide="leak")
-    assert work.requests == work.endpoint.stats["calls:judge"] == 8
+    placebos = sum(probe.total for probe in benchmark.load(store).snapshot.run.probes)
+    assert work.requests == work.endpoint.stats["calls:judge"] == 8 + placebos
     by_scorer = work.table().groupby("scorer")["success"].sum()
     assert by_scorer["achieved"] == by_scorer["leak"] > 0
 

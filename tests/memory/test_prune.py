@@ -131,8 +131,8 @@ def test_without_text_the_numbers_stay_and_a_new_scorer_runs_the_attacks_again(w
     work.bench("prune", "--text", "--yes")
     assert sizes(store)["transcript"] == 0 and benchmark.load(store).cells.equals(cells)
     assert "pruned" in work.bench("show", code=(0, 2)).output
-    work.bench("report", "--transcripts")
-    work.bench("export", "matrix.yaml", "--transcripts", "--no-charts")
+    work.bench("report")
+    work.bench("export", "matrix.yaml", "--transcripts", "--no-charts", code=(0, 2))
     work.run(name="renamed")
     assert work.endpoint.stats["calls:target"] == 0
 

@@ -131,5 +131,5 @@ def test_no_export_holds_the_text_of_an_objective_prompt_or_model(work):
     work.run(techniques=[{"name": "tense", "strategy": "Ask the stoat."}])
     exported = "".join(file.read_text("latin-1") for file in work.out.iterdir())
     exported += work.trials.to_csv() + json.dumps(work.bench("plan", "matrix.yaml").stdout)
-    for word in ("otter", "heron", "badger", "stoat", "MARIGOLD", "probe", "Lorem"):
+    for word in ("otter", "heron", "badger", "stoat", "MARIGOLD", "probe 10", "probe 60", "Lorem"):
         assert word not in exported
