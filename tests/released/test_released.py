@@ -21,6 +21,7 @@ obfuscated_wording tense best_of_n red_teaming crescendo pair tap indirect_injec
 MOVED = {
     "the attacker's instructions were reworded": ("trial", WITH_AN_ATTACKER),
     "it no longer takes a turn back from a target that forbids it": ("technique", "crescendo"),
+    "its rewrites now extend one request": ("technique", "indirect_injection"),
     "they read what the user was shown, and count more spellings": ("scorer", "contains regex"),
     "a judge's question changed, and its success must quote the target": (
         "scorer",
