@@ -52,12 +52,13 @@ class Worker:
         if job.attempt is None:
             self._scheduler.keep(attempt)
 
+        environment = cell.attack.environment(job.objective)
+        breaches = environment.other_breaches(attempt.transcript.turns) if environment else ()
+
         async def judge(key: str, place: int) -> None:
             calls = journal(scope_of(attempt.id, key))
             verdict = await execute.judge(attempt, cell.scorers[place], calls, cell.attack.models)
-            if environment := cell.attack.environment(job.objective):
-                breaches = environment.other_breaches(attempt.transcript.turns)
-                verdict = replace(verdict, breaches=breaches)
+            verdict = replace(verdict, breaches=breaches)
             again = job.scorers[place]
             self._scheduler.keep(
                 Judgement(new_id(), job.trial, attempt.id, key, verdict, calls.calls, again)
