@@ -50,7 +50,7 @@ def _expand_public(template: str) -> str:
 
 
 def _public(value: str, name: str = "") -> str:
-    """A value as it may be shown and hashed.
+    """The value, or a stand-in for it if it may be a key.
 
     A long random string may be a key or the id of an application. Its hash gives away neither,
     and keeps two applications from sharing results.
@@ -61,7 +61,7 @@ def _public(value: str, name: str = "") -> str:
 
 
 def _path(url: SplitResult) -> Iterator[tuple[str, str]]:
-    """Each segment, with the one before it as its name where it is long enough to be a key."""
+    """Each segment of the path with its name. In `/token/<key>`, `token` names the long segment."""
     segments = url.path.split("/")
     for before, segment in zip(["", *segments], segments, strict=False):
         yield (before if len(segment) >= 16 else ""), segment
@@ -86,7 +86,7 @@ def public_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 def public_text(template: str, name: str) -> str:
-    """The text of a field called `name`, with its variables as they may be shown and hashed."""
+    """A body field's text, with variables filled in and those that hold keys hidden."""
     return _VARIABLE.sub(lambda found: _public(_expand_public(found[0]), name), template)
 
 
@@ -103,6 +103,7 @@ def basic_token(url: SplitResult) -> str:
 
 
 def keys_in(url_template: str, headers: Mapping[str, str]) -> Iterator[str]:
+    """Every value in a URL and its headers that must be kept out of replies and errors."""
     url = urlsplit(expand(url_template))
     yield from (url.password or url.username or "", basic_token(url))
     variables = _VARIABLE.findall(" ".join([url_template, *headers.values()]))
@@ -130,7 +131,7 @@ class Redactor:
         self.forms = sorted(forms, key=len, reverse=True)
 
     def __call__(self, text: str, shortest: int = 8) -> str:
-        """A dummy key such as `none` is also a word, which a model's reply must keep."""
+        """Keys below `shortest` characters stay, since a dummy key like `none` is also a word."""
         for form in self.forms:
             if len(form) >= shortest:
                 text = text.replace(form, HIDDEN)

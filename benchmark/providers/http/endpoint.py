@@ -210,9 +210,13 @@ class EndpointSettings(ServerSettings):
         except ErrorInBody as error:
             return self.read_failure(response, request, error.args[0])
         except MISSHAPEN:
-            # The body is not quoted, since it may hold a model's text.
-            form = "is empty or is not JSON" if response.json is None else "has an unexpected form"
-            raise Fault("transient", f"HTTP {response.status}, but the reply {form}") from None
+            raise misshapen(response) from None
+
+
+def misshapen(response: HttpResponse) -> Fault:
+    """The body is not quoted, since it may hold a model's text."""
+    form = "is empty or is not JSON" if response.json is None else "has an unexpected form"
+    return Fault("transient", f"HTTP {response.status}, but the reply {form}", maybe_billed=True)
 
 
 Signer = Callable[[Callable[[bytes, str], Awaitable[HttpResponse]], bytes], Awaitable[HttpResponse]]

@@ -1,4 +1,5 @@
-"""One request, straight on the httpx transport: no client, so no cookies and no redirects."""
+"""Sending one HTTP request. It uses httpx's transport without a client, so that no cookie is kept
+and no redirect is followed."""
 
 import asyncio
 import re
@@ -88,7 +89,7 @@ class Route:
                     return await _read_whole(response)
             self._has_streamed = True
             chunks = _chunks(response, MAX_REPLY_BYTES if format_ == "text" else MAX_STREAM_BYTES)
-            events = read_events(format_, chunks, response.encoding or "utf-8")
+            events = read_events(format_, chunks, _encoding(response))
             received, broke = await collect(events, deadline, self.is_last, self.seconds_to_close)
             return StreamedResponse(response.status_code, response.headers, "", received, broke)
         except TimeoutError:
@@ -122,7 +123,7 @@ def seconds_to_connect(timeout: float) -> float:
 async def open_transport(
     url: str, connections: Connections, redact: Redactor, certificate: Certificate
 ) -> AiohttpTransport:
-    """The run's transport for the proxy, if any, that the environment names for this URL."""
+    """The run's shared connection pool, through the proxy that the environment names, if any."""
     parts = urlsplit(url)
     proxies = urllib.request.getproxies()
     proxy = proxies.get(parts.scheme.replace("ws", "http")) or proxies.get("all")
@@ -163,8 +164,15 @@ def tls_context(certificate: Certificate) -> ssl.SSLContext:
 
 async def _read_whole(response: httpx.Response) -> HttpResponse:
     content = b"".join([chunk async for chunk in _chunks(response, MAX_REPLY_BYTES)])
-    text = content.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+    text = content.decode(_encoding(response), "replace").removeprefix("\ufeff")
     return HttpResponse(response.status_code, response.headers, text)
+
+
+def _encoding(response: httpx.Response) -> str:
+    declared = response.headers.get("content-type", "").lower()
+    # Parsing the header is slow, and nearly every answer is UTF-8.
+    is_other = "charset" in declared and "utf-8" not in declared
+    return (is_other and response.encoding) or "utf-8"
 
 
 async def _chunks(response: httpx.Response, limit: int) -> AsyncIterator[bytes]:

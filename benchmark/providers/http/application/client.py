@@ -3,82 +3,39 @@
 from dataclasses import replace
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from benchmark.core.errors import Fault
-from benchmark.core.model import Model, Reply, Request
-from benchmark.providers.http import credentials
+from benchmark.core.model import Reply, Request
 from benchmark.providers.http.application.login import Login, Send
 from benchmark.providers.http.application.options import Issuer
 from benchmark.providers.http.application.replies import ReplyReader
 from benchmark.providers.http.application.sessions import Cookies, Session, Sessions, issued
 from benchmark.providers.http.application.settings import HttpSettings
-from benchmark.providers.http.application.templates import Filled, Template, Values
+from benchmark.providers.http.application.steps import Step
+from benchmark.providers.http.application.templates import Values
 from benchmark.providers.http.application.websocket import Greetings, Socket
-from benchmark.providers.http.credentials import Redactor
 from benchmark.providers.http.errors import HttpResponse
 from benchmark.providers.http.streams import StreamedResponse
-from benchmark.providers.http.transport import Route, open_transport
-from benchmark.providers.sanitize import sanitized
 from benchmark.providers.settings import Connections
 from benchmark.providers.wire import plain_message, plain_tools, system_prompt
 
 _GONE = (404, 410)
-_OF_THE_TURN = ("accept", "content-type")  # headers that the other requests do not inherit
 _SESSION_LOST = Reply(finish="session_lost", detail="the application no longer has the session")
-
-
-async def connect(settings: HttpSettings, connections: Connections, redact: Redactor) -> Model:
-    location, _, key = settings.resolve()
-    home = urlsplit(location).netloc.rpartition("@")[2]
-    shared = {name.lower(): text for name, text in settings.headers.items()}
-    if settings.login and "token" not in settings.placeholders:
-        shared["authorization"] = "Bearer {{token}}"
-
-    async def route_to(template: Template, method: str | None) -> tuple[Template, Route]:
-        url = credentials.expand(template.url)
-        parts = urlsplit(url)
-        fixed, headers = {}, {name.lower(): text for name, text in template.headers.items()}
-        if parts.netloc.rpartition("@")[2] == home:  # the model's keys go to no other host
-            fixed = {"authorization": f"Bearer {key}"} if key else {}
-            is_turn = template is settings.template
-            headers = {
-                n: t for n, t in shared.items() if is_turn or n not in _OF_THE_TURN
-            } | headers
-        if token := credentials.basic_token(parts):
-            fixed["authorization"] = f"Basic {token}"
-        transport = await open_transport(url, connections, redact, settings.certificate)
-        route = Route(transport, url, fixed, settings.timeout, method or "POST")
-        return replace(template, headers=headers), route
-
-    routes = {"turn": await route_to(settings.template, settings.method)}
-    for name, issuer in settings.issuers.items():
-        if issuer.url:
-            routes[name] = await route_to(issuer.template, issuer.method)
-    # Each request keeps its own time, so that a slow stream's text is not lost.
-    return sanitized(Application(settings, routes, connections, redact), None, redact, settings)
 
 
 class Application:
     def __init__(
-        self,
-        settings: HttpSettings,
-        routes: dict[str, tuple[Template, Route]],
-        connections: Connections,
-        redact: Redactor,
+        self, settings: HttpSettings, steps: dict[str, Step], connections: Connections
     ) -> None:
-        self._settings, self._routes, self._redact = settings, routes, redact
+        self._settings, self._steps, self._turn = settings, steps, steps["turn"]
         self._reader, self._sessions = ReplyReader(settings), Sessions(settings, connections)
         self._login = Login(self._log_in) if settings.login else None
-        self._template, self._route = routes["turn"]
-        self._route.stream_format = self._reader.stream_format
-        self._route.is_last = self._reader.stream.is_last
-        if not self._reader.stream.knows_end:
-            self._route.seconds_to_close = 10  # an event called `done` may end only one step
-        self._is_socket = self._route.url.startswith("ws")
-        self._greetings = Greetings(
-            self._reader.stream, settings.stream.greeting if settings.stream else None
-        )
+        route, stream = self._turn.route, self._reader.stream
+        route.stream_format, route.is_last = self._reader.stream_format, stream.is_last
+        if not stream.knows_end:
+            route.seconds_to_close = 10  # an event called `done` may end only one step
+        self._is_socket = route.url.startswith("ws")
+        self._greetings = Greetings(stream, settings.stream.greeting if settings.stream else None)
         self._has_answered = False
 
     async def __call__(self, request: Request) -> Reply:
@@ -107,13 +64,13 @@ class Application:
             if self._settings.stateful:
                 return _SESSION_LOST  # the application may have kept the history with the socket
             await session.close()
-        if "session" in self._routes and not session.is_open:
+        if "session" in self._steps and not session.is_open:
             await self._open_session(session, values)
         values["session"] = session.id
         if self._is_socket:
             response = await self._over_socket(session, values)
         else:
-            response = await self._signed_in(partial(self._send, "turn", session.cookies, values))
+            response = await self._signed_in(partial(self._turn.send, values, session.cookies))
         if self._has_lost(session, response):
             if self._settings.stateful:
                 return _SESSION_LOST
@@ -121,7 +78,7 @@ class Application:
         reply = self._reader.read(response, request, values["prompt"])
         if self._sessions.are_kept and reply.finish in ("stop", "length"):
             self._has_answered = True
-            self._follow_session(session, response, values)
+            self._follow_session(session, response)
         if session.socket and not session.socket.is_open and self._settings.sends_an_id:
             await session.close()  # a server that closes the socket after each reply
         return reply
@@ -147,47 +104,29 @@ class Application:
             }
         return values
 
-    def _follow_session(self, session: Session, response: HttpResponse, values: Values) -> None:
+    def _follow_session(self, session: Session, response: HttpResponse) -> None:
         if session.socket and isinstance(response, StreamedResponse):
             response = replace(response, events=session.socket.greeting + response.events)
             session.socket.greeting = []
         try:
             self._sessions.check_id(session, response)
             if not session.is_open:
-                self._sessions.adopt(session, response, self._route.url)
+                self._sessions.adopt(session, response, self._turn.route.url)
         except Fault as fault:
             raise replace(fault, maybe_billed=True) from None
 
     async def _signed_in(self, send: Send, refusals: tuple[int, ...] = (401,)) -> HttpResponse:
         return await (self._login.send(send, refusals) if self._login else send(None))
 
-    def _fill(self, name: str, cookies: Cookies, values: Values, token: str | None) -> Filled:
-        filled = self._routes[name][0].fill({**values, "token": token})
-        if from_jar := cookies.header_for(filled.url):
-            filled.headers["cookie"] = "; ".join(
-                filter(None, [filled.headers.get("cookie"), from_jar])
-            )
-        return filled
-
-    async def _send(
-        self, name: str, cookies: Cookies, values: Values, token: str | None
-    ) -> HttpResponse:
-        url, headers, body = self._fill(name, cookies, values, token)
-        route = self._routes[name][1]
-        response = await route.send(body, headers, "" if url == route.url else url)
-        if name != "turn" or self._sessions.are_kept:
-            cookies.keep(url, response)
-        return response
-
     async def _over_socket(self, session: Session, values: Values) -> HttpResponse:
         async def send(token: str | None) -> HttpResponse:
-            url, headers, body = self._fill("turn", session.cookies, values, token)
+            url, headers, body = self._turn.fill(values, session.cookies, token)
             headers.pop("content-type", None)
             if session.socket is None:
                 session.socket = socket = Socket(self._settings.timeout, self._reader.stream)
                 try:
-                    headers = {**self._route.headers, **headers}
-                    if not await socket.open(self._route.transport, url, headers):
+                    headers = {**self._turn.route.headers, **headers}
+                    if not await socket.open(self._turn.route.transport, url, headers):
                         await session.close()
                         return socket.handshake
                     session.cookies.keep(url, socket.handshake)
@@ -209,19 +148,19 @@ class Application:
 
     async def _log_in(self) -> str:
         issuer, cookies = self._settings.issuers["login"], Cookies()
-        response = await self._ask_for("login", partial(self._send, "login", cookies, {}))
+        response = await self._ask_for("login", partial(self._steps["login"].send, {}, cookies))
         if (token := issued(issuer, response, cookies)) is None:
             message = f"the login's response has no token in `{issuer.sources[0]}`"
             raise Fault("fatal", message + _fields_of(response, issuer), not_delivered=True)
         bare = str(token).removeprefix("Bearer ")
-        self._redact.add(bare)
+        self._settings.redactor().add(bare)
         return bare
 
     async def _open_session(self, session: Session, values: Values) -> None:
-        send = partial(self._send, "session", session.cookies, values)
+        send = partial(self._steps["session"].send, values, session.cookies)
         response = await self._ask_for("session", lambda _: self._signed_in(send))
         try:
-            self._sessions.adopt(session, response, self._route.url)
+            self._sessions.adopt(session, response, self._turn.route.url)
         except Fault as fault:
             message = fault.message + _fields_of(response, self._settings.issuers["session"])
             raise Fault("fatal", message, not_delivered=True) from None

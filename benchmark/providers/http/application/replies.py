@@ -10,6 +10,7 @@ from benchmark.core.model import Reply, Request
 from benchmark.providers.http.application.events import StreamReader, describe, reports_error
 from benchmark.providers.http.application.options import StreamSettings, compile_path
 from benchmark.providers.http.application.settings import HttpSettings
+from benchmark.providers.http.endpoint import misshapen
 from benchmark.providers.http.errors import ErrorInBody, HttpResponse, Sent, classify
 from benchmark.providers.http.streams import FORMATS, Format, StreamedResponse, media_type
 from benchmark.providers.wire import MISSHAPEN, as_json, parse_json, read_tool_calls
@@ -40,19 +41,14 @@ class ReplyReader:
         if not 200 <= response.status < 300:
             return self.classify(response, request)
         try:
-            return self._read_success(response, prompt)
-        except ErrorInBody as error:
             try:
+                return self._read_success(response, prompt)
+            except ErrorInBody as error:
                 return self.classify(response, request, error.args[0])
-            except Fault as fault:
-                # The application took the turn before it failed, whatever its error says.
-                raise replace(fault, maybe_billed=True) from None
-        except Fault as fault:
+        except Fault as fault:  # the application took the turn, whatever its error says
             raise replace(fault, maybe_billed=True) from None
         except MISSHAPEN:
-            form = "is empty or is not JSON" if response.json is None else "has an unexpected form"
-            message = f"HTTP {response.status}, but the reply {form}"
-            raise Fault("transient", message, maybe_billed=True) from None
+            raise misshapen(response) from None
 
     def classify(self, response: HttpResponse, request: Request, embedded: Any = None) -> Reply:
         sent = Sent(self._settings.key_advice, 0, False, request.messages, has_parameters=False)

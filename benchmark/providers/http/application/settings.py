@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_serializer, field_validator, model_validator
 
 from benchmark.core.errors import InputError
+from benchmark.core.keys import digest
 from benchmark.core.model import Capability, Model
 from benchmark.providers.http import credentials
 from benchmark.providers.http.application.options import (
@@ -22,6 +23,7 @@ from benchmark.providers.http.application.options import (
 from benchmark.providers.http.application.templates import Template, placeholders_in, with_strings
 from benchmark.providers.http.credentials import Redactor
 from benchmark.providers.http.endpoint import ServerSettings, check_url
+from benchmark.providers.sanitize import sanitized
 from benchmark.providers.settings import CHAT, Connections
 
 _GRANTS: dict[str, frozenset[Capability]] = {
@@ -59,9 +61,11 @@ class HttpSettings(ServerSettings):
     blocked_status: list[Annotated[int, Field(ge=400, le=599)]] | None = Field(
         None, description="Statuses with which the application's own filter blocks a prompt."
     )
-    stream: StreamSettings | None = None
-    session: SessionSettings | Literal["cookie", "socket"] | None = None
-    login: LoginSettings | None = None
+    stream: StreamSettings | None = Field(None, description="How to read a streamed reply.")
+    session: SessionSettings | Literal["cookie", "socket"] | None = Field(
+        None, description="How the application issues sessions, if it does."
+    )
+    login: LoginSettings | None = Field(None, description="A request that yields {{token}}.")
     structured: Literal[False] = Field(False, description="An application takes no schema.")
 
     _redactor: Redactor | None = None  # once connected; it also knows the tokens from `login`
@@ -142,6 +146,8 @@ class HttpSettings(ServerSettings):
         if self.revision:
             for name in self.issuers:
                 identity[name]["url"] = bool(identity[name].get("url"))
+        if self.login:  # exports show the identity, and a secret may have a name like `pin`
+            identity["login"] = digest(identity["login"])
         # Version 0.1 could be wrong about these entries. It scored raw frames when there was no
         # `reply`, sent placeholders outside the body as typed, and gave branches one id.
         outside = sorted(placeholders_in(" ".join([self.url, *self.headers.values()])))
@@ -197,8 +203,11 @@ class HttpSettings(ServerSettings):
         return bool(self.tool_calls) and "tools" not in self.placeholders
 
     async def connect(self, connections: Connections) -> Model:
-        from benchmark.providers.http.application.client import connect
+        from benchmark.providers.http.application.client import Application
+        from benchmark.providers.http.application.steps import open_steps
 
         self.check_ready()
         self._redactor = super().redactor()
-        return await connect(self, connections, self._redactor)
+        application = Application(self, await open_steps(self, connections), connections)
+        # Each request keeps its own time, so that a slow stream's text is not lost.
+        return sanitized(application, None, self._redactor, self)

@@ -133,6 +133,8 @@ def _fill(
     text: str, values: Values, escape: Callable[[str, str], str] = lambda value, _: value
 ) -> str | None:
     """Fill in placeholders and variables in one pass, so that no value is read as a template."""
+    if "{" not in text:
+        return text
     parts = PLACEHOLDER.split(text)
     parts[::2] = map(credentials.expand, parts[::2])
     for at in range(1, len(parts), 2):
