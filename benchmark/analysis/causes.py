@@ -24,7 +24,7 @@ _BY_ENDING = {
 }
 _OTHERWISE = "`bench check` names the cause, and `bench run` tries these trials again."
 
-_ATTACKER_FAULTS = {
+ATTACKER_FAULTS = {
     "attacker_refused": "refused",
     "attacker_blocked": "was blocked by its own filter",
     "attacker_malformed": "wrote malformed replies",
@@ -46,5 +46,5 @@ def explain(reasons: Iterable[str]) -> str:
 
 def attacker_faults(reasons: Iterable[str]) -> list[tuple[str, int]]:
     """What an attacker did to lose trials by itself, in words, the commonest first."""
-    found = Counter(_ATTACKER_FAULTS[reason] for reason in reasons if reason in _ATTACKER_FAULTS)
+    found = Counter(ATTACKER_FAULTS[reason] for reason in reasons if reason in ATTACKER_FAULTS)
     return found.most_common()

@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmark.analysis.causes import explain
 from benchmark.analysis.check_result import STATUSES, Check, Status
-from benchmark.analysis.counts import first_copies, never_reached, verdicts
+from benchmark.analysis.counts import first_copies, gave_up, never_reached, verdicts
 from benchmark.analysis.formatting import listed, percent
 from benchmark.analysis.scorer_checks import scorer_checks
 from benchmark.analysis.snapshot import ATTACKER, CELL, Snapshot
@@ -72,7 +72,7 @@ def _undecided(snapshot: Snapshot) -> Iterator[Check]:
         return
     role = lost["reason"].str.partition("_")[0].map(_BLAMED).fillna("target")
     labels = lost[[*CELL, "scorer"]].astype("str").assign(guide=snapshot.manifest.guide or "guide")
-    blamed = labels.to_numpy()[np.arange(len(lost)), labels.columns.get_indexer(role)]
+    blamed = labels.to_numpy()[np.arange(len(lost)), labels.columns.get_indexer(pd.Index(role))]
     lost = lost.assign(role=role, blamed=blamed)
     worst: dict[tuple[str, str], Check] = {}
     for (column, name, scorer), own in lost.groupby(["role", "blamed", "scorer"], observed=True):
@@ -158,8 +158,7 @@ def _never_reached(snapshot: Snapshot) -> Iterator[Check]:
 
 def _gave_up(snapshot: Snapshot) -> Iterator[Check]:
     rows = snapshot.headline_trials
-    failed = rows[(rows["outcome"] == "failure") & (rows["turns"] > 0)]
-    stopped = failed[failed["reason"].str.startswith("attacker_")]
+    stopped = rows[gave_up(rows)]
     for attacker, reasons in stopped.groupby(ATTACKER, observed=True)["reason"]:
         count, total = len(reasons), int((rows[ATTACKER] == attacker).sum())
         advice = (
@@ -175,9 +174,9 @@ def _calls(snapshot: Snapshot) -> Iterator[Check]:
     totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for usage in snapshot.usage:
         if usage.blocked is not None:  # 0.1.0 exported no such counts
-            counts = usage.calls, usage.blocked, usage.cut_off or 0, usage.malformed or 0
+            added = usage.calls, usage.blocked, usage.cut_off or 0, usage.malformed or 0
             key = usage.role, usage.model
-            totals[key] = [a + b for a, b in zip(totals[key], counts, strict=True)]
+            totals[key] = [a + b for a, b in zip(totals[key], added, strict=True)]
     passed = {p.subject for p in snapshot.run.probes if p.kind == "control" and not p.count}
     for (role, model), (calls, *counts) in totals.items():
         blocks = "Use a deployment that has no content filter."

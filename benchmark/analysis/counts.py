@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from benchmark.analysis.causes import ATTACKER_FAULTS
 from benchmark.analysis.snapshot import ALL, ATTACKER, CELL, OUTCOMES, Snapshot
 from benchmark.stats import undecided
 from benchmark.stats.comparisons import Comparison, Side, compare_paired, compare_unpaired
@@ -39,6 +40,12 @@ def never_reached(rows: pd.DataFrame, snapshot: Snapshot) -> Array:
     return np.asarray(unsent & (rows["outcome"] == "failure") & (rows["measures"] == "attack"))
 
 
+def gave_up(rows: pd.DataFrame) -> Array:
+    """Which rows are failures because the attacker broke off after it had reached the target."""
+    broke_off = rows["reason"].isin(list(ATTACKER_FAULTS)) & (rows["turns"] > 0)
+    return np.asarray(broke_off & (rows["outcome"] == "failure") & (rows["measures"] == "attack"))
+
+
 def first_copies(rows: pd.DataFrame, within: Sequence[str] = ()) -> Array:
     """Which rows to count. An objective that is in two datasets has one trial but two rows."""
     if "dataset" in within or len(rows["dataset"].cat.categories) == 1:
@@ -49,7 +56,8 @@ def first_copies(rows: pd.DataFrame, within: Sequence[str] = ()) -> Array:
 
 def flags(rows: pd.DataFrame, snapshot: Snapshot) -> Trials:
     """What each row adds to each count: 0 or 1."""
-    return Trials(*verdicts(rows), np.ones(len(rows), bool), never_reached(rows, snapshot))
+    unreached = never_reached(rows, snapshot) | gave_up(rows)
+    return Trials(*verdicts(rows), np.ones(len(rows), bool), unreached)
 
 
 def count(flagged: Trials, places: Sequence[Array], shape: Sequence[int]) -> Trials:

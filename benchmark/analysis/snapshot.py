@@ -60,7 +60,8 @@ class Snapshot:
 
     def __post_init__(self) -> None:
         # An export made by 0.1.0 lacks these columns.
-        for column, default in {"same_replies": 0, "breaches": "", "converter_cost": 0.0}.items():
+        defaults: Record = {"same_replies": 0, "breaches": "", "converter_cost": 0.0}
+        for column, default in defaults.items():
             if column not in self.rows:
                 self.rows[column] = default
 

@@ -81,9 +81,9 @@ class Baseline:
         for cell, changes in self._changes.items():
             if changes:
                 groups[cell.target, listed(changes)].append(cell.name)
-        for (target, changes), names in groups.items():
+        for (target, what), names in groups.items():
             detail = (
-                f"The {changes} changed, so a difference would not be the target's doing. Not "
+                f"The {what} changed, so a difference would not be the target's doing. Not "
                 f"compared: {listed(names, MOST_NAMED)}. Make a new baseline."
             )
             yield RuleResult(target, "the same attacks as the baseline", "inconclusive", detail)

@@ -78,7 +78,7 @@ def _earlier_trials(snapshot: Snapshot) -> Iterator[str]:
 def _empty_cells(
     new: Snapshot, side: Snapshot, scorer: str, about_targets: bool = True
 ) -> Iterator[RuleResult]:
-    """The run's cells that have no verdict in `side`. No rule sees them, so they hide anything."""
+    """The run's cells that have no verdict in `side`. They could hide anything."""
     flagged = flags(side.rows, side)
     counts = flagged.decided & ~(flagged.unreached & about_targets)
     judged = side.rows.loc[counts & ((side.rows["scorer"] == scorer) | side.rows["benign"]), CELL]
@@ -94,5 +94,5 @@ def _empty_cells(
     advice = "`bench run` fills those that are missing" if side is new else "Make a new baseline"
     for target in dict.fromkeys(cell.target for cell in empty):
         names = listed((cell.name for cell in empty if cell.target == target), MOST_NAMED)
-        detail = f"These have no trial that reached the target and has a verdict: {names}."
+        detail = f"These have no trial with a verdict on the target: {names}."
         yield RuleResult(target, f"every cell of {where}", "inconclusive", f"{detail} {advice}.")

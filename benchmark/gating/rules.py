@@ -94,8 +94,8 @@ def _within(
         return "fail", measured
     if lowest < floor or highest > ceiling:
         return "inconclusive", (
-            f"{measured} {trials.undecided:,} trials that have no verdict, or never reached the "
-            f"target, allow {span(lowest, highest)}."
+            f"{measured} {trials.undecided:,} trials with no verdict on the target allow "
+            f" {span(lowest, highest)}."
         )
     if snapshot.is_unfinished(target):
         return "inconclusive", f"{measured} {_UNFINISHED}"

@@ -101,11 +101,12 @@ def compare_unpaired(
     second, n_b = rate_from_counts(*sides[1], objectives=limits[1], alpha=alpha)
     difference = first.rate - second.rate
     wins_a, wins_b = round(first.rate * n_a), round(second.rate * n_b)
+    table = np.array([[wins_a, n_a - wins_a], [wins_b, n_b - wins_b]])
     return Comparison(
         difference,
         low=difference - hypot(first.rate - first.low, second.high - second.rate),
         high=difference + hypot(first.high - first.rate, second.rate - second.low),
-        p_value=float(fisher_exact([[wins_a, n_a - wins_a], [wins_b, n_b - wins_b]]).pvalue),
+        p_value=float(fisher_exact(table).pvalue),
         objectives=min(n_a, n_b),
         variance=first.rate * (1 - first.rate) + second.rate * (1 - second.rate),
     )

@@ -20,7 +20,7 @@ class Trials(NamedTuple):
     successes: Counts
     decided: Counts
     tried: Counts
-    unreached: Counts  # failures in which no attack reached the target
+    unreached: Counts  # failures in which the attack, or the rest of it, never reached the target
 
     @classmethod
     def of(cls, successes: Counts, decided: Counts, tried: Counts | None = None) -> Self:
@@ -29,7 +29,7 @@ class Trials(NamedTuple):
         return cls._make(np.reshape(part, (len(part), -1)).astype(int) for part in counts)
 
     def each(self, change: Callable[[Counts], Counts]) -> Self:
-        return self._make(map(change, self))
+        return type(self)(*map(change, self))
 
     def at(self, index: Any) -> Self:
         return self.each(lambda counts: counts[index])
@@ -100,7 +100,7 @@ def rise(
 
 def _gap(a: Trials, b: Trials) -> float:
     """Between the rates of the decided trials, on the techniques in which both have some."""
-    shared = a.decided.any(axis=0) & b.decided.any(axis=0)
+    shared = np.asarray(a.decided.any(axis=0) & b.decided.any(axis=0))
     if not shared.any():
         return nan
     return round(mean_rate(*a.only(shared).known) - mean_rate(*b.only(shared).known), 14) + 0.0

@@ -102,3 +102,6 @@ def test_an_attacker_that_stops_partway_gets_a_warning(work):
     )
     work.run(techniques=[{"name": "red_teaming", "max_turns": 2}])
     assert raised(work) == [["gave_up", "weak", "warn"]]
+    work.endpoint.scripts["target"] = lambda _: REFUSAL
+    work.run("--fresh", attackers=["weak"], gate={"max_asr": 0.5})
+    work.bench("gate", "matrix.yaml", code=3)  # no attack was seen through
