@@ -36,18 +36,20 @@ def simulated():
 
 @pytest.fixture(scope="module")
 def tab():
-    """One Chromium tab with the network off, and what it has complained of."""
-    path = shutil.which("chromium") or shutil.which("google-chrome")
+    """One tab, and what it has complained of. BENCH_TEST_FIREFOX names a Firefox to use."""
+    firefox = os.environ.get("BENCH_TEST_FIREFOX")
+    path = firefox or shutil.which("chromium") or shutil.which("google-chrome")
     if not path:
         assert not os.environ.get("CI"), "CI must have chromium on its PATH"
         pytest.skip("no chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page, complaints = (
-            playwright.chromium.launch(executable_path=path).new_page(offline=True),
-            [],
-        )
+        if firefox:  # this channel drives an ordinary Firefox, through WebDriver BiDi
+            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            browser = playwright.chromium.launch(executable_path=path)
+        page, complaints = browser.new_page(), []
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: complaints.append(what))
         page.on("request", lambda r: r.is_navigation_request() or complaints.append(r.url))

@@ -46,10 +46,11 @@ def _choice(ranked: list[Record]) -> str:
         return "No attacker succeeded, so there is nothing to choose between."
     if len(best) == 1 and ranked[0]["rank_worst"] == 1:
         return f"Use {best[0]}."
-    contenders = listed(best, _MOST_NAMED)
-    if len(best) == 1:
-        return f"{contenders} is the best guess, but is not shown to beat every other attacker."
-    return f"No single attacker is shown to be best. The first place is open to {contenders}."
+    if ranked[0]["asr"] == ranked[1]["asr"]:
+        return f"No attacker stands out: {listed(best, _MOST_NAMED)} may be equally good."
+    others = best[1] if len(best) == 2 else f"{len(best) - 1} others"
+    doubt = f"{others} may be as good" if best[1:] else "it is not shown to beat every other"
+    return f"{ranked[0][ATTACKER]} is the best guess, but {doubt}."
 
 
 def _cost(view: View, leader: Record | None) -> str:

@@ -50,7 +50,10 @@ function goToPlace() {
   const problem = one("#address-problem:not([hidden])");
   const place = problem ?? document.getElementById(address().get("at"));
   if (!place) return;
-  if (place.matches(".part")) place.open = true;
+  if (place.matches(".part")) {
+    place.open = true;
+    place.dispatchEvent(new Event("toggle")); // the browser's own would come after the next draw
+  }
   place.scrollIntoView();
   const heading = one("h2, summary", place);
   if (!heading || one("dialog[open]")) return;

@@ -165,7 +165,10 @@ function setUpDialog(dialog, trials, listed) {
     path.checked = options.keptOnly;
     path.parentElement.hidden = sides.every((trial) => trial.turns.every((turn) => turn.kept));
     steps.forEach(([button, step]) => button.setAttribute("aria-disabled", !neighbour(step)));
-    if (!dialog.open) dialog.showModal();
+    if (!dialog.open) {
+      dialog.showModal();
+      one("#close").focus();
+    }
     if (open !== before) dialog.scrollTop = 0;
   });
 }
