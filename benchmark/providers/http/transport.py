@@ -74,9 +74,10 @@ class Route:
             self.method,
             parse_url(url) if url else self._url,
             headers=self._headers,
-            content=body,
+            stream=httpx.ByteStream(body),  # `content` would add headers that aiohttp adds anyway
             extensions=self._extensions,
         )
+        request.read()
         for name, value in headers.items():
             request.headers[name] = value
         deadline = asyncio.get_running_loop().time() + self.timeout
