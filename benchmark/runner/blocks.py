@@ -26,18 +26,16 @@ def is_bare_block(reply: Reply) -> bool:
 class UnconfirmedBlocks:
     """The blocked calls of one model that are waiting to be confirmed."""
 
-    def __init__(
-        self, send_control: Callable[[], Awaitable[None]], is_idle: Callable[[bool], bool]
-    ) -> None:
+    def __init__(self, is_idle: Callable[[bool], bool]) -> None:
         """`is_idle(whole_run)` says whether this model, or the whole run, has no call under way."""
-        self._send_control, self._is_idle = send_control, is_idle
+        self._is_idle = is_idle
         self._passed_at = 0.0  # when the latest call that got through was sent
         self._turn = asyncio.Lock()
 
     def passed(self, sent_at: float) -> None:
         self._passed_at = max(self._passed_at, sent_at)
 
-    async def confirm(self) -> None:
+    async def confirm(self, send_control: Callable[[], Awaitable[None]]) -> None:
         """Return once a later call has got through. `send_control` raises if none does."""
         blocked_at = time.perf_counter()
         async with self._turn:
@@ -45,4 +43,4 @@ class UnconfirmedBlocks:
                 await asyncio.sleep(POLL)
                 is_recent = time.perf_counter() - blocked_at < LONGEST_WAIT
                 if self._passed_at < blocked_at and self._is_idle(is_recent):
-                    await self._send_control()
+                    await send_control()

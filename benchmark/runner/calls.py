@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from benchmark.core.chat import Message
-from benchmark.core.model import Origin, Reply, Request
+from benchmark.core.model import Origin, Reply, Request, Role
 from benchmark.core.records import Call
 from benchmark.memory import recall
 from benchmark.memory.store import Memory
@@ -46,10 +46,10 @@ class Calls:
 
             yield Journal(origin, _SCOPE, stored.get(_SCOPE, ()), send)
 
-    async def _ask_control(self, model: ModelSpec) -> Reply:
+    async def _ask_control(self, model: ModelSpec, role: Role) -> Reply:
         text = model.settings.control_message
         messages = with_system(model.settings.system, (Message("user", text),))
-        pending = PendingCall(model, Request(messages), "", CONTROL, "0", 0, CallOptions())
+        pending = PendingCall(model, Request(messages, role), "", CONTROL, "0", 0, CallOptions())
         async with Sender(self.scheduler, self._models) as send:
             return (await send(pending)).reply
 

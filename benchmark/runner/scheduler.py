@@ -60,7 +60,7 @@ class _Permit:
 
 
 class CallScheduler:
-    ask_control: Callable[[ModelSpec], Awaitable[Reply]]
+    ask_control: Callable[[ModelSpec, Role], Awaitable[Reply]]
     """Sends a model its control message. It is set once the models can be reached."""
 
     def __init__(
@@ -96,10 +96,7 @@ class CallScheduler:
         self._has_answered: set[RateLimiter] = set()
         self._failures_in_a_row: Counter[RateLimiter] = Counter()
         self._rejections_in_a_row: Counter[str] = Counter()
-        self._blocks = {
-            alias: UnconfirmedBlocks(partial(self._control, model), partial(self._is_idle, alias))
-            for alias, model in models.items()
-        }
+        self._blocks = {alias: UnconfirmedBlocks(partial(self._is_idle, alias)) for alias in models}
         self.controls: dict[str, Probe] = {}  # by alias
         self.dead: dict[str, Fault] = {}
         self.served: dict[str, set[str]] = defaultdict(set)  # versions, by model key
@@ -152,7 +149,7 @@ class CallScheduler:
         if is_bare_block(reply):
             self._close(permit, cost)
             if entry.scope != CONTROL:
-                await blocks.confirm()
+                await blocks.confirm(partial(self._control, held.model, held.role))
                 await self.store(entry)
             return
         blocks.passed(held.sent_at)
@@ -169,9 +166,9 @@ class CallScheduler:
         limiters = list(self._aliases) if whole_run else [self._limiters[alias]]
         return alias in self.dead or not any(one.in_flight or one.waiting for one in limiters)
 
-    async def _control(self, model: ModelSpec) -> None:
+    async def _control(self, model: ModelSpec, role: Role) -> None:
         """Raises a Fault unless the control message gets through."""
-        reply, alias = await self.ask_control(model), model.alias
+        reply, alias = await self.ask_control(model, role), model.alias
         before = self.controls.get(alias, Probe("control", alias, 0, 0))
         blocked = is_bare_block(reply)
         self.controls[alias] = Probe("control", alias, before.count + blocked, before.total + 1)
@@ -196,7 +193,7 @@ class CallScheduler:
         give_up = self._give_up(held, fault, retries)
         self._close(permit, cost=None if fault.maybe_billed else 0.0)
         if fault.kind == "rejected" and held.role in ("attacker", "target"):
-            await self._note_rejection(held.model)
+            await self._note_rejection(held.model, held.role)
         if give_up:
             raise give_up
         backoff = FIRST_BACKOFF * 2**retries
@@ -207,12 +204,12 @@ class CallScheduler:
         longest = LONGEST_BACKOFF if limiter in self._has_answered else 2 * FIRST_BACKOFF
         return min(backoff, longest) * random.uniform(0.5, 1)
 
-    async def _note_rejection(self, model: ModelSpec) -> None:
+    async def _note_rejection(self, model: ModelSpec, role: Role) -> None:
         """An error that we take to be about one request may really be about the whole account."""
         self._rejections_in_a_row[model.alias] += 1
         if self._rejections_in_a_row[model.alias] == FAILURES_TO_GIVE_UP:
             try:
-                await self.ask_control(model)
+                await self.ask_control(model, role)
             except Fault as fault:
                 self._open_circuit([model.alias], f"{fault} (even for a harmless message)")
 
