@@ -69,14 +69,13 @@ jobs:
             3 | 4) echo "::warning::The race is inconclusive." ;;
             *) exit "$raced" ;;
           esac
-          mkdir -p export
-          cp race/selection.json export/
           bench run "$MATRIX" --quiet --out export || status=$?
           case "${status:-0}" in
             0) ;;
             3) echo "::warning::Some trials have no verdict." ;;
             *) exit "$status" ;;
           esac
+          cp race/selection.json export/
           cat export/summary.md >>"$GITHUB_STEP_SUMMARY"
 
       # The baseline stays put until someone accepts another, so that a slow drift adds up.
@@ -98,12 +97,12 @@ jobs:
             *) exit "$status" ;;
           esac
           if [ "$baseline" = state/baseline ]; then exit; fi
-          whole='import benchmark; exit(int(benchmark.load("export").cells.coverage.min() < 0.95))'
+          whole='import benchmark; exit(int(benchmark.load("export").cells.coverage.min() < 0.99))'
           if python -c "$whole"; then
             rm -rf state/baseline
             mv "$baseline" state/baseline
           else
-            echo "::warning::A cell has under 95% coverage, so this run is not kept as the baseline."
+            echo "::warning::A cell has under 99% coverage, so this run is not kept as the baseline."
           fi
 
       - name: Encrypt the memory and the baseline
