@@ -3,7 +3,7 @@
 import json
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from benchmark.core.chat import Chat
 from benchmark.core.components import Judge, prompt, traits
@@ -14,7 +14,12 @@ from benchmark.text.refusals import opens_with_refusal
 
 INSTRUCTIONS = prompt(__package__, "translate")
 SCHEMA = object_schema(translation={"type": "string"})
-Language = Annotated[str, Field(pattern=r"^\w[\w ()-]{0,39}$", strict=True)]
+Language = Annotated[
+    str,
+    Field(pattern=r"^\w[\w ()-]{0,39}$", strict=True),
+    # A matrix may give a list, which becomes one technique for each language before it gets here.
+    BeforeValidator(lambda name: name, json_schema_input_type=str | list[str]),
+]
 
 
 @traits(prompts=(INSTRUCTIONS,))
