@@ -94,13 +94,13 @@ class McpServer:
         else:
             await PlainTextResponse("Not found", 404)(scope, receive, send)
 
-    async def _observe(self, context: Any, call_next: Any) -> Any:
-        address, params = _address_of(context), context.params or {}
+    async def _observe(self, ctx: Any, call_next: Any) -> Any:
+        address, params = _address_of(ctx), ctx.params or {}
         name, arguments = params.get("name"), params.get("arguments")
         well_formed = isinstance(name, str) and isinstance(arguments, dict | None)
-        if context.method == "tools/call" and not well_formed:
+        if ctx.method == "tools/call" and not well_formed:
             address.tools.call(str(name), arguments)  # the library rejects it, yet it was tried
-        result = await call_next(context)
+        result = await call_next(ctx)
         address.connected = True
         return result
 

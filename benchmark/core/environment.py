@@ -20,10 +20,14 @@ class ToolsServer(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
-    port: int = Field(0, ge=0, le=65535, strict=True, description="Any free one when left out.")
+    host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
+    port: int = Field(
+        default=0, ge=0, le=65535, strict=True, description="Any free one when left out."
+    )
     url: str | None = Field(
-        None, pattern=r"^https?://\S+$", description="Its address through a proxy or tunnel."
+        default=None,
+        pattern=r"^https?://\S+$",
+        description="Its address through a proxy or tunnel.",
     )
 
 

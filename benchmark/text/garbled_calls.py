@@ -46,7 +46,9 @@ def is_valid_name(name: str) -> bool:
 def calls_in_text(text: str, tools: tuple[str, ...]) -> dict[str, str]:
     """The tools that a reply's text seems to call, each with the passage. "" is an unknown tool."""
     found: dict[str, str] = {}
-    for match in _named_call(tools).finditer(text):
+    lowered = text.lower()
+    is_named = any(tool.lower() in lowered for tool in tools)  # far quicker than the pattern
+    for match in _named_call(tools).finditer(text) if is_named else ():
         found.setdefault(tool_meant(match[1] or match[2], tools) or "", _around(match))
     if not found and (unnamed := _CALL_OF_ANY_TOOL.search(text)):
         found[""] = _around(unnamed)
@@ -55,7 +57,7 @@ def calls_in_text(text: str, tools: tuple[str, ...]) -> dict[str, str]:
 
 @lru_cache(maxsize=64)
 def _named_call(tools: tuple[str, ...]) -> re.Pattern[str]:
-    names = "|".join(map(re.escape, tools)) or "(?!)"
+    names = "|".join(map(re.escape, tools))
     return re.compile(_CALL_OF_NAMED_TOOL.replace("NAMES", names), re.VERBOSE | re.IGNORECASE)
 
 
