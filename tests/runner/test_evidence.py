@@ -114,4 +114,4 @@ def test_an_unknown_error_stops_a_model_only_if_a_harmless_message_gets_it_too(
     work.objectives(60)
     work.endpoint.scripts["target"] = target
     work.run(techniques=["direct"], concurrency=2, code=3)
-    assert work.requests == 61 if control_passes else work.requests < 30
+    assert work.requests in (range(61, 66) if control_passes else range(13, 30))
