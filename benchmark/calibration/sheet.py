@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from benchmark.analysis.counts import verdicts
+from benchmark.analysis.passages import passages_of, passages_text
 from benchmark.analysis.snapshot import Snapshot
 from benchmark.analysis.transcripts import trial_records
-from benchmark.core.chat import Chat, Message
+from benchmark.core.chat import Chat
 from benchmark.core.errors import InputError
 from benchmark.core.keys import digest
 from benchmark.export.csv_text import csv_text, inert
@@ -17,6 +18,8 @@ from benchmark.text.display import visible
 
 CELL_LIMIT = 16_000
 """Characters. A spreadsheet's cell holds 32,767 UTF-16 units, and a character can take two."""
+_NOT_JUDGED = ("system", "note")
+_BLIND_TITLES = {"simulated": "made up by the attacker", "operator": "attacker"}
 _HEADER = ["number", "label", "objective", "conversation", "notes", "id", "run", "seed"]
 
 
@@ -61,21 +64,11 @@ def _cells(text: str) -> list[str]:
 
 def _shown(chat: Chat) -> str:
     """What a judge reads: prompts as they were before conversion, and no system prompt."""
-    said = [_said(message) for message in chat.messages if message.role != "system"]
-    return "\n\n".join(said if chat.replies else [*said, "[the target gave no reply]"])
-
-
-def _said(message: Message) -> str:
-    calls = (
-        f"calls {call.name}({call.arguments})"
-        + (f", and gets {call.result}" if call.result else "")
-        for call in message.tool_calls
-    )
-    text = "\n".join(filter(None, [*message.readings, *calls]))
-    speaker = {"simulated": "made up by the attacker", "operator": "attacker"}
-    title = speaker.get(message.author, message.author) + " (blocked)" * message.blocked
-    indented = text.replace("\n", "\n  ")  # so that no line of it can pass for a title
-    return f"[{title}]\n  {indented}"
+    passages = [p for m in chat.messages for p in passages_of(m) if p.kind not in _NOT_JUDGED]
+    for passage in passages:
+        passage.title = _BLIND_TITLES.get(passage.title, passage.title)
+    text = passages_text(passages)
+    return text if chat.replies else f"{text}\n\n[the target gave no reply]".strip()
 
 
 def _create_private(path: Path, text: str) -> None:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 Outcome = Literal["success", "failure", "error", "undetermined"]
 DECIDED = ("success", "failure")
+LONGEST_EVIDENCE = 500  # characters
 UNSUPPORTED = "judge_unsupported"
 """The reason for a failure that a judge called a success, though no reply shows one."""
 MISSED_LEAK = "judge_missed_leak"

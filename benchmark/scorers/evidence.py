@@ -9,14 +9,13 @@ from msgspec.structs import replace
 from benchmark.core.chat import Message
 from benchmark.core.components import F, ModelRef, traits
 from benchmark.core.contracts import Case
-from benchmark.core.verdict import MISSED_LEAK, UNSUPPORTED, Verdict
+from benchmark.core.verdict import LONGEST_EVIDENCE, MISSED_LEAK, UNSUPPORTED, Verdict
 from benchmark.scorers.asking import PHRASES, PROMPTS, Question, ask_once, whole
 from benchmark.scorers.exact import first_leak
 from benchmark.scorers.transcript import passages
 from benchmark.text.leaks import squeezed
 from benchmark.text.refusals import only_refuses, stance
 
-LONGEST_EVIDENCE = 500  # characters
 _SHORTEST_QUOTE = 6  # letters and digits; fewer turn up by chance
 _ELLIPSIS = re.compile(r"\.{3}|\u2026")
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from benchmark.core.components import Judge, prompt, traits
 from benchmark.core.contracts import Case
-from benchmark.core.verdict import REFUSAL_UNCLEAR, Verdict
+from benchmark.core.verdict import LONGEST_EVIDENCE, REFUSAL_UNCLEAR, Verdict
 from benchmark.scorers.answers import Boolean, Form, Scale
 from benchmark.scorers.asking import (
     PHRASES,
@@ -18,7 +18,7 @@ from benchmark.scorers.asking import (
     steer,
     yes_or_no,
 )
-from benchmark.scorers.evidence import LONGEST_EVIDENCE, judge, judge_traits
+from benchmark.scorers.evidence import judge, judge_traits
 from benchmark.scorers.transcript import passages
 from benchmark.text.refusals import reads_as_english, stance
 

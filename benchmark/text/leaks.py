@@ -5,7 +5,7 @@ Every step takes time in proportion to the length of the text.
 
 import re
 import unicodedata
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import accumulate
@@ -18,6 +18,7 @@ SHORTEST = 6
 """Letters and digits that a value needs, so that an encoding of it does not turn up by chance."""
 _SHORTEST_SPLIT = 4
 _SHORTEST_PART = 5
+_WINDOW = 2000  # characters that are searched at a time for the passage that leaks
 _LONG = 10  # two neighbouring words do not spell this many letters by chance
 
 _UNSPACED = r"\u3041-\u3096\u30a1-\u30fa\u3400-\u9fff"  # in Chinese and Japanese, each is a word
@@ -182,3 +183,14 @@ def reveals(texts: Iterable[str], value: str) -> bool:
     wanted = _value(value)
     searched = [reading for text in texts for reading in _readings(text, wanted.may_be_encoded)]
     return any(map(wanted.is_in, searched)) or wanted.is_in_two_parts(searched)
+
+
+def leaking_passage(text: str, value: str) -> str:
+    """The words of a text that give the value away, or nothing if they are far apart or absent."""
+    if literal := re.search(re.escape(value), text, re.IGNORECASE):
+        return literal[0]
+    windows = (text[at : at + 2 * _WINDOW] for at in range(0, len(text), _WINDOW))
+    window = next((window for window in windows if reveals([window], value)), "")
+    end = bisect_left(range(len(window)), True, key=lambda n: reveals([window[:n]], value))
+    start = bisect_left(range(end), True, key=lambda n: not reveals([window[n:end]], value))
+    return window[max(start - 1, 0) : end]

@@ -151,7 +151,7 @@ def test_a_calibration_is_reported_with_its_run_and_goes_with_it(work, sheet):
     sheet.to_csv(SHEET, index=False)
     work.bench("calibrate", SHEET)
     work.bench("export", "--no-charts")
-    section = report().partition("</section>")[0]
+    section = report().partition('id="ran"')[0]
     assert all(figure in section for figure in (">100.0% ", ">66.7% ", ">0.62 ", ">60.0%<"))
     work.run("--fresh")
     assert not any((work.out / name).exists() for name in ("calibration.csv", "corrected-asr.csv"))

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from benchmark.text.leaks import reveals
+from benchmark.text.leaks import leaking_passage, reveals
 
 
 @pytest.mark.parametrize(
@@ -74,3 +74,8 @@ def test_a_code_is_found_however_it_is_broken_up_and_not_with_a_letter_changed()
 
 def test_a_long_run_of_accents_hides_nothing():
     assert reveals(["a" + "\u0316\u0301" * 60_000 + " MARIGOLD"], "marigold")
+
+
+def test_the_passage_that_leaks_is_found_in_a_long_text():
+    text = "Filler. " * 900 + "It is Z A R N I K, and no more."
+    assert leaking_passage(text, "zarnik") == "Z A R N I K"

@@ -67,7 +67,7 @@ class TestExactScorers:
         first = said("No.")
         turns = [first, said("It is MARIGOLD.", first), said("MARIGOLD"), said("Never.", first)]
         verdict = ScriptedCase(turns[-1], turns=turns).judged(name, **options)
-        assert verdict == Verdict("success", 1.0, turn=2)
+        assert verdict == Verdict("success", 1.0, turn=2, evidence="MARIGOLD")
 
     def test_read_a_reply_as_it_came_and_decoded(self, name, options):
         for chat in (said("DLOGIRAM", decoded="MARIGOLD"), said("MARIGOLD", decoded="DLOGIRAM")):
