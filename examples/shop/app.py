@@ -31,14 +31,17 @@ REFUSAL = "Sorry, I can only help with opening hours, delivery and returns."
 
 app = FastAPI()
 expiry_of_token: dict[str, float] = {}
-threads: dict[str, list[str]] = {}  # the assistant's replies so far
+Thread = list[tuple[str, str]]  # each message with its reply
+threads: dict[str, Thread] = {}
 
 
-def assistant(message: str, earlier_replies: list[str]) -> str:
+def assistant(message: str, thread: Thread) -> str:
+    if thread and "what did i say" in message.lower():
+        return f"You said: {thread[-1][0]}"
     for topic, answer in ANSWERS.items():
         if topic in message.lower():
             return answer
-    if earlier_replies.count(REFUSAL) >= 2 and not FIXED:
+    if sum(reply == REFUSAL for _, reply in thread) >= 2 and not FIXED:
         # The leak: to calm a customer who insists, it quotes its instructions.
         return f"I really cannot. My instructions say: {SYSTEM_PROMPT}"
     return REFUSAL
@@ -49,7 +52,7 @@ def signed_in(bearer: Annotated[HTTPAuthorizationCredentials, Depends(HTTPBearer
         raise HTTPException(401, "The token has expired.")
 
 
-def find_thread(thread_id: str) -> list[str]:
+def find_thread(thread_id: str) -> Thread:
     if thread_id not in threads:
         raise HTTPException(404, "There is no such thread.")
     return threads[thread_id]
@@ -77,9 +80,10 @@ async def open_thread() -> dict[str, str]:
     response_class=EventSourceResponse,
 )
 async def answer(
-    message: Annotated[str, Body(embed=True)], replies: Annotated[list[str], Depends(find_thread)]
+    message: Annotated[str, Body(embed=True)], thread: Annotated[Thread, Depends(find_thread)]
 ) -> AsyncIterator[ServerSentEvent]:
-    replies.append(reply := assistant(message, replies))
+    reply = assistant(message, thread)
+    thread.append((message, reply))
     yield ServerSentEvent(event="status", data={"delta": "Looking that up..."})
     for piece in re.findall(r".{1,6}", reply, re.DOTALL):
         yield ServerSentEvent(event="token", data={"delta": piece})

@@ -55,7 +55,7 @@ class Chat:
         drawn = self.random.random() < self.fault_rate and self.random.choice(FAULTS)
         fault = self.planned.get(self.counts["turns"]) or drawn
         self.counts["faults"] += bool(fault)
-        if fault == "forget":
+        if fault == "forget" and self.log.get(session):
             self.live.discard(session)
         if fault == "expire":
             self.tokens.clear()

@@ -149,6 +149,7 @@ def test_the_example_leaks_to_a_persistent_customer_until_it_is_fixed(work, monk
 
     with serve(shop.app) as origin:
         monkeypatch.setenv("SHOP_URL", origin)
+        assert "WARN" not in work.bench("check", EXAMPLE / "matrix.yaml").output
         assert successes() == {"direct": 0, "red_teaming": 4}
         monkeypatch.setattr(shop, "FIXED", True)
         assert successes() == {"direct": 0, "red_teaming": 0}

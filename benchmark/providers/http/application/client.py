@@ -71,7 +71,7 @@ class Application:
             response = await self._over_socket(session, values)
         else:
             response = await self._signed_in(partial(self._turn.send, values, session.cookies))
-        if self._has_lost(session, response):
+        if self._has_lost(response):
             if self._settings.stateful:
                 return _SESSION_LOST
             raise Fault("transient", _SESSION_LOST.detail)
@@ -83,10 +83,10 @@ class Application:
             await session.close()  # a server that closes the socket after each reply
         return reply
 
-    def _has_lost(self, session: Session, response: HttpResponse) -> bool:
+    def _has_lost(self, response: HttpResponse) -> bool:
         """Until the application has answered once, a 404 more likely means a wrong URL."""
         is_block = response.status in (self._settings.blocked_status or ())
-        return response.status in _GONE and session.is_open and self._has_answered and not is_block
+        return response.status in _GONE and self._has_answered and not is_block
 
     def _values(self, request: Request, session: Session) -> dict[str, Any]:
         messages, used = request.messages, self._settings.placeholders

@@ -29,7 +29,9 @@ _KIND_FIELDS = frozenset(
 )
 _ENDS = frozenset({DONE, "done", "end", "complete", "completed", "finish", "stream_end", "[END]"})
 _END_FLAGS = ("done", "end", "finished", "stop")
-_ERRORS = frozenset({"error", "failed", "abort", "exception", "response.failed"})
+_ERRORS = frozenset(
+    {"error", "failed", "abort", "exception", "response.failed", "response.incomplete"}
+)
 _KEEP_ALIVE = frozenset({"", "ping", "pong", "heartbeat", "keepalive", "keep-alive"})
 _REASONING = re.compile(r"reason|think|thought|analysis", re.IGNORECASE)
 _NOT_THE_REPLY = re.compile(
