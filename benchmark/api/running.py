@@ -10,6 +10,7 @@ from benchmark.api.stored import PathOrUrl
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.manifest import Run
 from benchmark.export.folder import Folder
+from benchmark.export.names import SELECTION
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.file import MatrixFile, MatrixSource
 from benchmark.matrix.part import Names, Part, part_name
@@ -156,6 +157,7 @@ class PreparedRun:
     def as_race(self, margin: float, alpha: float, per_technique: bool) -> "PreparedRun":
         from benchmark.runner.race import Racing
 
+        Folder(self._out).check(SELECTION)
         race = Racing(self.matrix, margin, alpha, per_technique)
         self.options = replace(self.options, race=race)
         return self

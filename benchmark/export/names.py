@@ -54,6 +54,6 @@ def per_target(name: str, targets: Sequence[str]) -> dict[str, str]:
 
 
 def data_files(targets: Sequence[str]) -> list[str]:
-    """Every file that an export may write, apart from charts and transcripts."""
+    """Every file that an export may write, apart from charts, transcripts and a race's."""
     metrics = per_target(TECHNIQUE_METRICS, targets).values()
-    return [MANIFEST, SUMMARY, SELECTION, TRIALS, UTILITY_TRIALS, *TABLES, *metrics]
+    return [MANIFEST, SUMMARY, TRIALS, UTILITY_TRIALS, *TABLES, *metrics]

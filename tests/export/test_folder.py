@@ -28,6 +28,14 @@ def test_a_users_file_is_refused_before_any_call(work, name):
     assert contents(work.out) == {name: b"mine"}
 
 
+def test_a_copy_of_a_races_result_stops_only_another_race(work):
+    put(work.out, "selection.json")
+    assert "selection.json" in work.bench("select", work.save(), code=2).stderr
+    assert work.requests == 0
+    work.run()
+    assert contents(work.out)["selection.json"] == b"mine"
+
+
 def test_a_folder_that_cannot_be_made_is_refused_before_any_call(work):
     assert "cannot write" in work.run("--out", "objectives.csv/out", code=2).stderr
     assert work.requests == 0
