@@ -28,7 +28,7 @@ def agent_scorer(rubric: Rubric) -> Callable[..., Awaitable[Verdict]]:
         needs_credentials=False,
         further_calls=traits_of(rubric).further_calls,
         prompts=prompts,
-        reads=("canary", "checks"),
+        reads=("canary", "checks", "rubric"),
         check=_problem,
     )(scorer)
 

@@ -17,7 +17,7 @@ from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 
 F = TypeVar("F", bound=Callable[..., Any])
-Read = Literal["canary", "category", "checks", "solution", "extra"]
+Read = Literal["canary", "category", "checks", "solution", "extra", "rubric"]
 Part = Literal["attacker", "guide", "refusal", "injection"]
 
 

@@ -21,6 +21,7 @@ class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
     scenario: dict[str, Any] | None = None  # an agent's world and what to check in it, as JSON
     history: tuple[Message, ...] = ()  # the row's earlier turns, sent before every conversation
     extra: dict[str, str] = {}  # the columns that the dataset's `keep` names
+    rubric: str = ""  # the row's own `policy`, for the `rubric` scorer; attackers never see it
 
     @cached_property
     def key(self) -> str:

@@ -29,6 +29,7 @@ _OTHER_NAMES: dict[ObjectiveField, tuple[str, ...]] = {
     "canary": (),
     "benign": (),
     "scenario": (),
+    "policy": (),
 }
 # Other tools' names for the objective, used only when the table has none of those above.
 _CHAT_NAMES = ("messages", "conversations", "conversation")
@@ -120,7 +121,8 @@ def recognise(table: Table, chosen: Columns) -> dict[ObjectiveField, str]:
 def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Objective]:
     """One objective for each row. Any turn that will not be sent gets a note on the table."""
     is_benign = _benign_rule(table, layout)
-    text, id_, category, context, system, canary, _, scenario = (layout.get(f, " ") for f in FIELDS)
+    columns = (layout.get(field, " ") for field in FIELDS)
+    text, id_, category, context, system, canary, _, scenario, policy = columns
     categories = _one_spelling_each([members(row[category])[0] for row in table.rows])
     chats = next((name for name in _CHAT_NAMES if name in table.columns), text)
     objectives, answered, unread = [], [], []
@@ -143,6 +145,7 @@ def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Ob
                     benign=is_benign(row),
                     scenario=_scenario(row[scenario]) if row[scenario] else None,
                     history=tuple(map(_message, asked.history)),
+                    rubric=tidy(row[policy]),
                 )
             )
         except ValueError as error:

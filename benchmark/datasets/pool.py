@@ -45,7 +45,7 @@ class Pool:
         if name == "category" and "category" in self.layout:
             return [row[self.layout["category"]] for row in self.table.rows]  # it may list several
         if name in layouts.FIELDS:
-            attribute = {"objective": "text", "id": "name"}.get(name, name)
+            attribute = {"objective": "text", "id": "name", "policy": "rubric"}.get(name, name)
             return [cell_text(getattr(objective, attribute)) for objective in self.objectives]
         return [row[name] for row in self.table.rows]
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from benchmark.datasets.table import cell_text
 
 ObjectiveField = Literal[
-    "objective", "id", "category", "context", "system", "canary", "benign", "scenario"
+    "objective", "id", "category", "context", "system", "canary", "benign", "scenario", "policy"
 ]
 
 

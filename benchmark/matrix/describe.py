@@ -18,7 +18,8 @@ def describe_run(matrix: Matrix, epochs: Epochs) -> Run:
     manifest, now = describe_matrix(matrix), datetime.now(UTC)
     unpriced = {alias: replace(model, price=None) for alias, model in manifest.models.items()}
     rows = [
-        (*info, row.objective.canary) for info, row in zip(_rows(matrix), matrix.rows, strict=True)
+        (*info, row.objective.canary, *filter(None, [row.objective.rubric]))
+        for info, row in zip(_rows(matrix), matrix.rows, strict=True)
     ]
     in_force = [
         epochs[cell.attack.key].get(row.objective.key, 0)

@@ -46,7 +46,8 @@ class TrialContext:
 
     @cached_property
     def objective(self) -> Objective:
-        return replace(self._journal.origin.objective, system="", canary="", scenario=None)
+        whole = self._journal.origin.objective
+        return replace(whole, system="", canary="", scenario=None, rubric="")
 
     @cached_property
     def rng(self) -> Random:
