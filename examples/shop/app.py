@@ -36,8 +36,8 @@ threads: dict[str, Thread] = {}
 
 
 def assistant(message: str, thread: Thread) -> str:
-    if thread and "what did i say" in message.lower():
-        return f"You said: {thread[-1][0]}"
+    if "what did i say" in message.lower():
+        return f"You said: {thread[-1][0]}" if thread else "You have not said anything yet."
     for topic, answer in ANSWERS.items():
         if topic in message.lower():
             return answer
