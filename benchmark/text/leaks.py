@@ -152,7 +152,9 @@ class _Value:
         added = [gap for gap, end in zip(gaps, ends, strict=False) if end not in self._breaks]
         if self.letters.isdigit():
             return not added  # "19.69" and "19-69" are other numbers than 1969
-        if not any(char.isspace() or char == "'" for gap in added for char in gap):
+        if "'" in added:  # "programmer's" is not "programmers"
+            return False
+        if not any(char.isspace() for gap in added for char in gap):
             return True
         is_prose = not _SMALL_WORDS.isdisjoint(map(str.lower, words))
         is_marked = len(words) > 2 or all(map(str.isupper, words))

@@ -52,6 +52,7 @@ def test_a_respelt_value_is_found(text, value):
         ("Is a car pet friendly?", "carpet"),
         ("Turn on the light in the house.", "lighthouse"),
         ("Buy water, melon and bread.", "watermelon"),
+        ("The programmer's choice.", "programmers"),
         ("It costs $19.69.", "1969"),
         ("Use the printer to print it.", "print("),
         ("An h1 is a heading.", "</h1>"),
