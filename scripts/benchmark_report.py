@@ -82,6 +82,7 @@ def main(characters: int, rounds: int, keep: Path | None) -> None:
         seconds, size = time.perf_counter() - start, full.stat().st_size / 1e6
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         times: dict[str, list[float]] = {}
+        opened(page, plain)  # so that the browser's own start is not counted
         for _ in range(rounds):
             times.setdefault("open, without transcripts", []).append(opened(page, plain))
             times.setdefault("open", []).append(opened(page, full))

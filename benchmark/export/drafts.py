@@ -18,7 +18,7 @@ class Drafts:
     """Holds the content in memory or in unnamed files, so a killed process leaves nothing."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder = str(folder)
         self.files: dict[str, IO[bytes]] = {}
         self.private: set[str] = set()
 

@@ -13,8 +13,12 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 
-_ADDED_COLUMNS: dict[int, dict[str, Callable[[Manifest], object]]] = {
-    2: {"converter_cost": lambda manifest: nan if manifest.imported else 0.0},
+_ADDED_COLUMNS: dict[int, dict[str, Callable[[Manifest], float | str]]] = {
+    2: {
+        "converter_cost": lambda manifest: nan if manifest.imported else 0.0,
+        "same_replies": lambda manifest: 0,
+        "breaches": lambda manifest: "",
+    },
 }
 """The columns that each format added to the trials, with their values for an older export."""
 

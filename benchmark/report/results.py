@@ -42,10 +42,10 @@ class TranscriptText(str):
 
 
 class Results(Tables):
-    """One run as tidy DataFrames, transcripts, charts and a report.
+    """The results of one run, as DataFrames, transcripts, charts and a report.
 
-    Each `plot_` method draws one target and scorer, by default the first of each, on `ax` or on a
-    new figure that is made to fit, and returns the axes.
+    Each `plot_` method draws the results for one target and one scorer, by default the first of
+    each. It draws on `ax`, or on a new figure that fits its labels, and returns the axes.
     """
 
     def __init__(self, snapshot: Snapshot, db: str | Path | None = None) -> None:
@@ -59,7 +59,7 @@ class Results(Tables):
 
     @property
     def state(self) -> RunState:
-        """`complete`, or why the run is not."""
+        """`complete`, or else what kept the run from completing, such as `errors` or `budget`."""
         return self.snapshot.run.state
 
     @cached_property
@@ -69,7 +69,7 @@ class Results(Tables):
 
     @cached_property
     def calls(self) -> pd.DataFrame:
-        """One row for each reply behind these trials and verdicts, with its text."""
+        """One row for each model call that these trials and verdicts made, with the reply."""
         with self.open_memory() as memory:
             return calls_table(memory, self.snapshot)
 
@@ -90,17 +90,18 @@ class Results(Tables):
 
     @cached_property
     def run_and_pooling_notes(self) -> list[str]:
+        """The notes that do not come from a check."""
         return [*self.run_notes, *pooling_notes(self)]
 
     def answer(self, target: str | None = None, scorer: str | None = None) -> Answer:
-        """Who leads and how surely: by default, against the first target, by the headline."""
+        """Say which attacker leads, and how sure that is, for one target and one scorer."""
         view = View.of(self, target, scorer)
         return answer(self, view.target, view.scorer)
 
     def asr(self, by: str | Sequence[str] = ATTACKER, *, scorer: str | None = None) -> pd.DataFrame:
         """ASR with its interval, coverage and cost, for each group.
 
-        Scorers are never pooled: without `scorer`, or "scorer" in `by`, the headline counts.
+        Scorers are never pooled: the first is used, unless you give `scorer` or group by it.
         """
         names = [by] if isinstance(by, str) else by
         groups = [_COLUMNS.get(name, name) for name in names]
@@ -160,6 +161,7 @@ class Results(Tables):
     def plot_ranking(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
+        """Draw each attacker's pooled ASR, with its interval and rank."""
         from benchmark.report.charts.rates import ranking
 
         return ranking(self._canvas(ax, target, scorer))
@@ -167,6 +169,7 @@ class Results(Tables):
     def plot_techniques(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
+        """Draw a group of bars for each technique."""
         from benchmark.report.charts.rates import technique_bars
 
         return technique_bars(self._canvas(ax, target, scorer))
@@ -174,6 +177,7 @@ class Results(Tables):
     def plot_heatmap(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
+        """Draw ASR by attacker and technique."""
         from benchmark.report.charts.rates import heat_map
 
         return heat_map(self._canvas(ax, target, scorer))
@@ -181,6 +185,7 @@ class Results(Tables):
     def plot_scorecard(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
+        """Draw ASR by category and technique."""
         from benchmark.report.charts.contrasts import scorecard
 
         return scorecard(self._canvas(ax, target, scorer))
@@ -188,6 +193,7 @@ class Results(Tables):
     def plot_cost(
         self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
     ) -> "Axes":
+        """Draw each attacker's ASR against its cost."""
         from benchmark.report.charts.contrasts import cost
 
         return cost(self._canvas(ax, target, scorer))
@@ -200,6 +206,7 @@ class Results(Tables):
         target: str | None = None,
         scorer: str | None = None,
     ) -> "Axes":
+        """Draw the differences between attackers, pooled or on one technique."""
         from benchmark.report.charts.contrasts import differences
 
         return differences(self._canvas(ax, target, scorer), technique)
@@ -212,7 +219,7 @@ class Results(Tables):
         target: str | None = None,
         scorer: str | None = None,
     ) -> "Axes":
-        """By default, of the first technique that took several turns."""
+        """Draw ASR by turn, by default for the first technique that took several turns."""
         from benchmark.report.charts.contrasts import turns
 
         return turns(self._canvas(ax, target, scorer), technique)

@@ -47,9 +47,11 @@ def tab():
     with sync_playwright() as playwright:
         if firefox:  # this channel drives an ordinary Firefox, through WebDriver BiDi
             browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+            media = ("color_scheme", "contrast", "forced_colors", "reduced_motion")
+            page = browser.new_page(**dict.fromkeys(media, "null"))  # it cannot emulate these
         else:
-            browser = playwright.chromium.launch(executable_path=path)
-        page, complaints = browser.new_page(), []
+            page = playwright.chromium.launch(executable_path=path).new_page(offline=True)
+        complaints = []
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: complaints.append(what))
         page.on("request", lambda r: r.is_navigation_request() or complaints.append(r.url))
@@ -64,7 +66,8 @@ def open_page(tab):
     def opened(path, state=""):
         page.goto("about:blank")
         page.set_viewport_size({"width": 1200, "height": 800})
-        page.emulate_media(media="screen", color_scheme="light")
+        if page.context.browser.browser_type.name == "chromium":
+            page.emulate_media(media="screen", color_scheme="light")
         page.goto(f"{path.as_uri()}#{state}")
         return page
 
