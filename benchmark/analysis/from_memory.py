@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from math import isnan
 from operator import attrgetter
 from typing import Any
@@ -80,6 +81,8 @@ def _same_replies(rows: pd.DataFrame, hashes: "pd.Series[str]") -> NDArray[np.in
     This stands in for the hash, from which a short reply could be guessed.
     """
     known = np.asarray((hashes != "") & ~rows["benign"])
+    if not known.any():
+        return np.zeros(len(rows), np.int32)
     counted = known & first_copies(rows)
     groups = rows[["target", "scorer"]].assign(replies=hashes, counted=counted)
     sizes = groups.groupby(["target", "scorer", "replies"], observed=True)["counted"]
@@ -143,8 +146,10 @@ class _Bill:
         source = np.array(
             [known.setdefault((e.role, e.model, e.served_model), len(known)) for e in entries], int
         )
-        amounts = np.array(list(map(attrgetter(*_AMOUNTS), entries)), np.int64)
-        amounts = amounts.reshape(-1, len(_AMOUNTS))
+        flat = chain.from_iterable(map(attrgetter(*_AMOUNTS), entries))
+        amounts = np.fromiter(flat, np.int64, len(entries) * len(_AMOUNTS)).reshape(
+            -1, len(_AMOUNTS)
+        )
         calls, input_tokens, output_tokens, cached, written, *_, unmetered = amounts.T
         role = np.array([ROLES.index(role) for role, _, _ in known], int)[source]
 
@@ -156,7 +161,8 @@ class _Bill:
             tokens = (part[own] for part in (input_tokens, output_tokens, cached, written))
             cost[own] = cost_of(price, *tokens)
             cost[own & (unmetered > 0)] = 0.0 if price and not any(price) else np.nan
-            added = np.append(amounts[own & once].sum(axis=0), cost[own & once].sum())
+            billed = np.flatnonzero(own & once)
+            added = np.append(amounts[billed].sum(axis=0), cost[billed].sum())
             self._totals[number] = self._totals.get(number, 0) + added
 
         def per_row(values: NDArray[Any], of: Role | None = None) -> NDArray[Any]:

@@ -96,7 +96,7 @@ class Tables:
     def by_language(self) -> pd.DataFrame:
         """The leaderboard within each language that a converter translates to."""
         if "language" not in self.snapshot.rows:
-            return self.by_dataset[:0].rename(columns={"dataset": "language"})
+            return self.cells[:0].rename(columns={"dataset": "language"}).drop(columns="technique")
         return self._marked(rates(self.snapshot, ["target", "scorer", "language", ATTACKER]))
 
     @cached_property

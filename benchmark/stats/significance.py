@@ -1,6 +1,6 @@
 """Exact tests, and the correction for making many of them."""
 
-from math import comb, erfc, exp, sqrt
+from math import comb, erfc, exp, log, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,11 +44,12 @@ def _lattice(sizes: Floats) -> int | None:
 
 
 def _heads_at_most(heads: int, tosses: int) -> float:
-    if tosses <= 300:  # quicker than importing scipy
+    """The binomial tail, without scipy, whose import would be a tenth of a large export's time."""
+    if tosses <= 300:  # exact to the last digit
         return sum(comb(tosses, k) for k in range(heads + 1)) / (1 << tosses)
-    from scipy.special import betainc
-
-    return 1.0 if heads == tosses else float(betainc(tosses - heads, heads + 1, 0.5))
+    k = np.arange(1, heads + 1)
+    log_ways = np.append(0, np.log((tosses - k + 1) / k).cumsum())
+    return min(1.0, exp(np.logaddexp.reduce(log_ways) - tosses * log(2)))
 
 
 def _chances_of_sums(steps: NDArray[np.int64], most: int) -> Floats:

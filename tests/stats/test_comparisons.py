@@ -166,3 +166,9 @@ def test_the_objectives_that_settle_a_tie_do_so_about_four_times_in_five():
     assert np.mean(settled) == pytest.approx(0.8, abs=0.07)
     assert objectives_to_settle(compare_paired(*single_trials(3, 3))) is None
     assert objectives_to_settle(compare_paired(*single_trials(9, 0))) == 0
+
+
+@pytest.mark.parametrize(("ups", "downs"), [(0, 400), (180, 221), (5_100, 4_900), (50_400, 49_600)])
+def test_many_single_trials_get_the_binomial_tails(ups, downs):
+    tails = stats.binom.cdf([ups, downs], ups + downs, 0.5)
+    assert sign_flip(np.repeat([1.0, -1.0], [ups, downs])) == pytest.approx(tails, rel=1e-7, abs=0)
