@@ -58,13 +58,6 @@ class Snapshot:
     objectives: list[Planned]
     usage: list[ModelUsage]
 
-    def __post_init__(self) -> None:
-        # An export made by 0.1.0 lacks these columns.
-        defaults: Record = {"same_replies": 0, "breaches": "", "converter_cost": 0.0}
-        for column, default in defaults.items():
-            if column not in self.rows:
-                self.rows[column] = default
-
     @property
     def manifest(self) -> Manifest:
         return self.run.manifest
