@@ -36,21 +36,15 @@ def simulated():
 
 @pytest.fixture(scope="module")
 def tab():
-    """One tab, and what it has complained of. BENCH_TEST_FIREFOX names a Firefox to use."""
-    firefox = os.environ.get("BENCH_TEST_FIREFOX")
-    path = firefox or shutil.which("chromium") or shutil.which("google-chrome")
+    """One Chromium tab with the network off, and what it has complained of."""
+    path = shutil.which("chromium") or shutil.which("google-chrome")
     if not path:
         assert not os.environ.get("CI"), "CI must have chromium on its PATH"
         pytest.skip("no chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        if firefox:  # this channel drives an ordinary Firefox, through WebDriver BiDi
-            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
-            media = ("color_scheme", "contrast", "forced_colors", "reduced_motion")
-            page = browser.new_page(**dict.fromkeys(media, "null"))  # it cannot emulate these
-        else:
-            page = playwright.chromium.launch(executable_path=path).new_page(offline=True)
+        page = playwright.chromium.launch(executable_path=path).new_page(offline=True)
         complaints = []
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: complaints.append(what))
@@ -66,8 +60,7 @@ def open_page(tab):
     def opened(path, state=""):
         page.goto("about:blank")
         page.set_viewport_size({"width": 1200, "height": 800})
-        if page.context.browser.browser_type.name == "chromium":
-            page.emulate_media(media="screen", color_scheme="light")
+        page.emulate_media(media="screen", color_scheme="light")
         page.goto(f"{path.as_uri()}#{state}")
         return page
 
