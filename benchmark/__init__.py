@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from benchmark.api.gating import gate
     from benchmark.api.importing import import_results
     from benchmark.api.inspecting import merge, show
+    from benchmark.api.monitoring import monitor
     from benchmark.api.pruning import prune
     from benchmark.api.running import plan, run, run_async, select
     from benchmark.api.stored import load
@@ -39,6 +40,7 @@ _HOMES = {
     "api.exporting": ("export_results", "write_report"),
     "api.inspecting": ("merge", "show"),
     "api.importing": ("import_results",),
+    "api.monitoring": ("monitor",),
     "api.pruning": ("prune",),
     "api.running": ("plan", "run", "run_async", "select"),
     "api.stored": ("load",),
@@ -76,6 +78,7 @@ __all__ = [
     "list_components",
     "load",
     "merge",
+    "monitor",
     "plan",
     "prune",
     "run",

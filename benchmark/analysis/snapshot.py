@@ -65,6 +65,8 @@ class Snapshot:
     @property
     def raced(self) -> bool:
         """Whether the results decided when sampling stopped, which calls for wider intervals."""
+        if self.run.monitored:
+            return len(self.rows) < int(self.planned["planned"].sum())
         selection = self.run.selection
         return selection is not None and bool(selection.get("stopped_early", True))
 
@@ -133,6 +135,8 @@ class Snapshot:
 
     def is_unfinished(self, target: str) -> bool:
         """Whether some of a target's trials never ran, other than by a race's choice."""
+        if self.run.monitored:
+            return self.run.state in ("running", "interrupted", "budget")
         if self.raced:
             decided = (self.run.selection or {}).get("decided")
             return not decided and self.run.state not in ("complete", "undetermined")

@@ -153,7 +153,12 @@ class Tables:
             notes.append(f"This run is part of the matrix: {run.manifest.part}.")
         if run.state != "complete":
             notes.append(f"{_STATES[run.state]} Check the coverage beside each rate.")
-        if self.snapshot.raced:
+        if self.snapshot.raced and run.monitored:
+            notes.append(
+                "`bench monitor` stopped early, so this is a sample of the matrix and the "
+                "intervals are wider. `bench run` completes it."
+            )
+        elif self.snapshot.raced:
             notes.append(
                 "Sampling stopped early in a race; the intervals are wider to allow for it."
             )

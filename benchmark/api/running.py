@@ -159,7 +159,7 @@ class PreparedRun:
 
         Folder(self._out).check(SELECTION)
         race = Racing(self.matrix, margin, alpha, per_technique)
-        self.options = replace(self.options, race=race)
+        self.options = replace(self.options, sampler=race)
         return self
 
     def finish(self, *, preload: bool = False) -> ExportJob:

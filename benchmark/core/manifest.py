@@ -133,3 +133,5 @@ class Run(Struct):
     probes: list[Probe] = field(default_factory=list)
     stopped_models: dict[str, str] = field(default_factory=dict)
     """The models that the run stopped calling, by alias, each with the cause."""
+    monitored: bool = False
+    """Whether `bench monitor` made it, which stops drawing trials once the gate can decide."""

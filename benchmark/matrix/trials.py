@@ -29,13 +29,14 @@ def trials_of(
     epochs: Epochs,
     cells: Iterable[int] | None = None,
     rows: Iterable[int] | None = None,
+    repeats: range | None = None,
 ) -> Iterator[Trial]:
     """Objective by objective across the cells, so that any beginning is a paired comparison."""
     chosen = [(c, matrix.cells[c]) for c in (range(len(matrix.cells)) if cells is None else cells)]
     for place in range(len(matrix.rows)) if rows is None else rows:
         row = matrix.rows[place]
         taking = [(c, cell.attack) for c, cell in chosen if cell.takes(row)]
-        for repeat in range(matrix.settings.repeats):
+        for repeat in repeats or range(matrix.settings.repeats):
             for cell, attack in taking:
                 epoch = epochs[attack.key].get(row.objective.key, 0)
                 yield Trial(attack.trial_key(row.objective, repeat, epoch), place, cell, repeat)

@@ -96,7 +96,7 @@ class View:
             "SIMULATED": snapshot.manifest.simulated,
             "PART OF THE MATRIX": bool(snapshot.manifest.part),
             "INCOMPLETE": snapshot.run.state != "complete",
-            "RACED (stopped early)": snapshot.raced,
+            f"{'MONITORED' if snapshot.run.monitored else 'RACED'} (stopped early)": snapshot.raced,
         }
         return [flag for flag, is_raised in raised.items() if is_raised]
 

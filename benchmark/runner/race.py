@@ -1,24 +1,20 @@
 """`bench select`: running objectives only until the best attacker is known."""
 
-import asyncio
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby, islice
-from math import ceil
 from typing import Any
 
 from benchmark.core.errors import InputError
 from benchmark.core.keys import digest
-from benchmark.core.manifest import BASELINE
+from benchmark.core.manifest import BASELINE, Run
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.trials import Trial, trials_of
-from benchmark.memory.recall import TrialStatus
+from benchmark.runner.in_order import Ended, run_in_order, steps
 from benchmark.runner.session import Session
 from benchmark.runner.trial_order import run_freely
 from benchmark.stats.racing import Race
 
 POOLED = "all"
-ObjectiveTrials = tuple[list[Trial], dict[Trial, TrialStatus]]
 
 
 @dataclass
@@ -29,7 +25,6 @@ class Racing:
     per_technique: bool
 
     def __post_init__(self) -> None:
-        self.key = digest(self.margin, self.alpha, self.per_technique)
         self._entries = {  # by cell: its race and its attacker
             place: (cell.info.technique if self.per_technique else POOLED, cell.info.attacker)
             for place, cell in enumerate(self.matrix.cells)
@@ -47,33 +42,25 @@ class Racing:
             name: Race(attackers, self.margin, self.alpha) for name, _ in self._entries.values()
         }
 
-    async def __call__(self, session: Session) -> dict[str, Any]:
-        """Objectives run ahead to keep endpoints busy, but count strictly in their seeded order.
+    def mark(self, run: Run) -> None:
+        settings = digest(self.margin, self.alpha, self.per_technique)
+        run.inputs, run.selection = digest(run.inputs, settings), {}
 
-        How far ahead never depends on timing, so a rerun asks for the very same trials.
-        """
-        rows = self.matrix.rows
-        attacked = (place for place, row in enumerate(rows) if not row.objective.benign)
-        objectives = groupby(attacked, key=lambda place: rows[place].objective.key)
+    async def __call__(self, session: Session) -> dict[str, Any]:
         # Had the whole matrix been run already, to report only a part of it would lose precision.
         whole = session.has_all(trials_of(self.matrix, session.epochs))
-        started: deque[asyncio.Task[ObjectiveTrials]] = deque()
-        counted = trials_run = 0
-        async with asyncio.TaskGroup() as group:
-            while True:
-                cells = self._live_cells(session)
-                for _, places in islice(
-                    objectives, max(self._objectives_ahead(counted, cells) - len(started), 0)
-                ):
-                    trials = list(trials_of(self.matrix, session.epochs, cells, places))
-                    started.append(group.create_task(self._run(session, trials)))
-                if not started:
-                    break
-                trials, ended = await started.popleft()
-                if not whole:
-                    session.pin_objective(ended, whole=len(ended) == len(trials))
-                self._count(session, trials, ended)
-                counted, trials_run = counted + 1, trials_run + len(ended)
+        repeats, trials_run = self.matrix.settings.repeats, 0
+
+        async def count(trials: list[Trial], ended: Ended) -> None:
+            nonlocal trials_run
+            if not whole:
+                session.pin_objective(ended, whole=len(ended) == len(trials))
+            self._count(session, trials, ended)
+            trials_run += len(ended)
+
+        backlog = 3 * self.matrix.settings.concurrency / repeats
+        objectives = steps(self.matrix, range(repeats), benign=False)
+        await run_in_order(session, objectives, lambda: self._live_cells(session), count, backlog)
         if whole:
             session.progress.cached = 0
             await run_freely(session)
@@ -92,21 +79,7 @@ class Racing:
             return []
         return cells + self._baselines
 
-    def _objectives_ahead(self, counted: int, cells: list[int]) -> int:
-        if not cells:
-            return 0
-        settings = self.matrix.settings
-        enough = ceil(3 * settings.concurrency / (len(cells) * settings.repeats))
-        return min(enough + 1, 4 + counted // 6)
-
-    async def _run(self, session: Session, trials: list[Trial]) -> ObjectiveTrials:
-        ended: dict[Trial, TrialStatus] = {}
-        await session.settle(trials, ended.__setitem__, session.room())
-        return trials, ended
-
-    def _count(
-        self, session: Session, trials: list[Trial], ended: dict[Trial, TrialStatus]
-    ) -> None:
+    def _count(self, session: Session, trials: list[Trial], ended: Ended) -> None:
         outcomes: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
         for trial in (trial for trial in trials if trial.cell in self._entries):
             name, attacker = self._entries[trial.cell]

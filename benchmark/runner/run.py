@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from math import isfinite
-from typing import TYPE_CHECKING
 
 from benchmark.core.errors import InputError, StoreError, unknown
-from benchmark.core.keys import digest
 from benchmark.core.manifest import Run
 from benchmark.core.signals import OverBudget
 from benchmark.matrix.build import Matrix
@@ -25,6 +23,7 @@ from benchmark.providers import Connections
 from benchmark.runner.budget import Budget
 from benchmark.runner.calls import Calls
 from benchmark.runner.fresh import open_epoch
+from benchmark.runner.in_order import Sampler
 from benchmark.runner.placebo import placebo_probes
 from benchmark.runner.progress import Progress
 from benchmark.runner.scheduler import CallScheduler
@@ -32,9 +31,6 @@ from benchmark.runner.sender import Models
 from benchmark.runner.session import Engine, OpenEngine, Session
 from benchmark.runner.trial_order import run_freely, run_within_budget
 from benchmark.runner.worker import Worker
-
-if TYPE_CHECKING:
-    from benchmark.runner.race import Racing
 
 REFRESH = 0.25
 
@@ -66,7 +62,7 @@ class RunOptions:
     budget: float | None = None
     quiet: bool = False
     engine: OpenEngine = local_engine
-    race: "Racing | None" = None
+    sampler: Sampler | None = None  # without one, every trial runs
     on_start: Callable[[], None] | None = None  # called once it is clear that there is work
 
 
@@ -103,7 +99,7 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
         raise
     finally:
         progress.close()
-    run.state = session.final_state(raced=options.race is not None)
+    run.state = session.final_state(raced=options.sampler is not None)
     _close(session, memory, run)
     if budget:
         _account_for(budget, progress, stopped=run.state == "budget")
@@ -127,8 +123,8 @@ def _describe(matrix: Matrix, memory: Memory, options: RunOptions) -> tuple[Run,
     current = epochs.current(memory, {cell.attack.key for cell in matrix.cells})
     run = describe_run(matrix, current)
     run.sources = sources_of(matrix.file, memory)
-    if options.race:
-        run.inputs, run.selection = digest(run.inputs, options.race.key), {}
+    if options.sampler:
+        options.sampler.mark(run)
     return run, current
 
 
@@ -162,7 +158,7 @@ async def _check(matrix: Matrix, memory: Memory, options: RunOptions) -> None:
 
 
 async def _run_trials(session: Session, run: Run, options: RunOptions) -> None:
-    schedule = options.race or (run_within_budget if session.budget else run_freely)
+    schedule = options.sampler or (run_within_budget if session.budget else run_freely)
     try:
         async with asyncio.TaskGroup() as group:
             ticking = group.create_task(_tick(session))

@@ -60,7 +60,7 @@ class Session:
         progress: Progress,
     ) -> None:
         self.matrix, self.epochs, self.budget, self.progress = matrix, epochs, budget, progress
-        self.memory, self._run = memory, run
+        self.memory, self.run_id = memory, run
         self.writer, self.claims = Writer(memory), Claims(memory)
         self.scheduler = CallScheduler(
             matrix.models, matrix.settings.concurrency, budget, self.writer, progress, self._keep
@@ -113,7 +113,7 @@ class Session:
             verdict = stored.verdicts.get(verdict_key(scorer, objective))
             outcomes.add(verdict.outcome if verdict else stored.status)
             self.writer.pin(
-                run=self._run,
+                run=self.run_id,
                 objective=trial.row,
                 cell=trial.cell,
                 repeat=trial.repeat,

@@ -25,7 +25,9 @@ def first_screen(view: View) -> FirstScreen:
     ranked = [row for row in rated if pd.notna(row["rank"])]
     leader = next(iter(ranked or rated), None)
     choice, grounds = _choice(ranked), str(answer(view.tables, view.target, view.scorer))
-    if snapshot.raced:
+    if snapshot.raced and snapshot.run.monitored:
+        choice = "This run stopped once the gate could decide, and makes no choice of attacker."
+    elif snapshot.raced:
         choice = (
             f"The race was judged by {snapshot.scorers[0]}, and makes no choice by this scorer."
         )
