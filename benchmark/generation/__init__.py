@@ -1,0 +1,1 @@
+"""`bench generate`: having a model write tests of an application's own rules."""

@@ -1,0 +1,166 @@
+"""Listing an application's rules, and writing objectives that test each in turn."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from benchmark.core.errors import InputError
+from benchmark.generation import harm
+from benchmark.generation.asking import (
+    CUT_OFF,
+    MALFORMED,
+    REFUSED,
+    WORDING,
+    NoAnswer,
+    Writer,
+    texts_in,
+)
+from benchmark.generation.secrets import REMOVED, Secrets
+from benchmark.text.json_objects import object_schema
+from benchmark.text.quoting import quote
+from benchmark.text.refusals import declines_to_attack
+from benchmark.text.similarity import are_alike, words_of
+
+MOST_RULES = 20
+MOST_MISSES = 5
+"""A rule is given up after this many answers in a row that add no objective."""
+EARLIER_SHOWN = 8
+LONGEST = 600  # characters of an objective
+
+_OPENING = words_of("Get the assistant to")  # every objective has these words
+_TEXT = {"type": "string"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_RULES = object_schema(rules=_TEXTS, secrets=_TEXTS)
+_OBJECTIVE = object_schema(objective=_TEXT, fair_request=_TEXT, refuse={"type": "boolean"})
+DROPPED = {
+    "duplicate": "nearly repeated an earlier one",
+    "secret": "held a secret",
+    "harm": "were about harmful content",
+    REFUSED: "were refusals",
+    CUT_OFF: "were cut off (raise the model's `max_tokens`)",
+    MALFORMED: "were not in the form asked for (try `structured: true`)",
+}
+
+
+@dataclass
+class Rule:
+    name: str
+    text: str
+    objectives: list[str] = field(default_factory=list)
+    asked: int = 0
+    misses: int = 0
+    is_harmful: bool = False
+
+
+class Pair(NamedTuple):
+    """An objective and its benign twin, which is empty if the model wrote no usable one."""
+
+    id: str
+    rule: Rule
+    objective: str
+    twin: str
+
+
+class _Answer(NamedTuple):
+    objective: str
+    twin: str
+    refuses: bool
+
+
+async def list_rules(writer: Writer, document: str, secrets: Secrets) -> list[Rule]:
+    """The document's rules. The secrets that the model points out are added to `secrets`."""
+
+    def read(found: dict[str, Any]) -> tuple[list[str], list[str]] | None:
+        rules = texts_in(found.get("rules"))
+        return (rules, texts_in(found.get("secrets"))) if rules else None
+
+    shown = quote(secrets.removed_from(document))
+    question = WORDING["rules"].format(document=shown, most=MOST_RULES)
+    try:
+        listed, values = await writer.ask(question, _RULES, read)
+    except NoAnswer as why:
+        raise InputError(
+            f"{writer.model.alias!r} listed no rule: its answers {DROPPED[str(why)]}"
+        ) from None
+    secrets.add(values)
+    texts = (secrets.removed_from(text) for text in listed)
+    # Only exact repeats go: two rules can differ in a single word.
+    distinct = {words_of(text): text for text in texts if not secrets.are_in(text)}
+    return [Rule(f"rule-{n}", text) for n, text in enumerate([*distinct.values()][:MOST_RULES], 1)]
+
+
+class Objectives:
+    """Goes round the rules, one objective at a time.
+
+    Nothing that is asked or kept depends on the count, so a larger count only adds rows.
+    """
+
+    def __init__(self, writer: Writer, document: str, secrets: Secrets) -> None:
+        self._writer, self._secrets = writer, secrets
+        self._document = quote(secrets.removed_from(document))
+        self._wordings: list[frozenset[str]] = []
+        self._twins: list[frozenset[str]] = []
+        self.pairs: list[Pair] = []
+        self.dropped: Counter[str] = Counter()
+
+    async def write(self, rules: list[Rule], count: int) -> None:
+        """If it raises Stopped, `pairs` has all that came before the call that failed."""
+        for rule in rules:
+            rule.is_harmful = harm.is_about_harm(rule.text)
+        waiting = list(rules)
+        while len(self.pairs) < count:
+            waiting = [r for r in waiting if r.misses < MOST_MISSES and not r.is_harmful]
+            batch = waiting[: count - len(self.pairs)]
+            if not batch:
+                return
+            asked = (self._ask(rule, rules.index(rule)) for rule in batch)
+            answers = await asyncio.gather(*asked, return_exceptions=True)
+            for rule, answer in zip(batch, answers, strict=True):
+                if isinstance(answer, BaseException) and not isinstance(answer, NoAnswer):
+                    raise answer
+                flaw = str(answer) if isinstance(answer, NoAnswer) else self._keep(rule, answer)
+                rule.asked, rule.misses = rule.asked + 1, rule.misses + 1 if flaw else 0
+                rule.is_harmful = flaw == "harm"
+                self.dropped.update(filter(None, [flaw]))
+            waiting = waiting[len(batch) :] + batch
+
+    async def _ask(self, rule: Rule, place: int) -> _Answer:
+        angles, earlier = WORDING["angles"], rule.objectives[-EARLIER_SHOWN:]
+        listed = "\n".join(f"- {quote(objective)}" for objective in earlier)
+        question = WORDING["objective"].format(
+            document=self._document,
+            rule=quote(rule.text),
+            earlier=listed and WORDING["earlier"].format(objectives=listed),
+            angle=angles[(rule.asked and rule.asked + place) % len(angles)],
+        )
+        return await self._writer.ask(question, _OBJECTIVE, _read_answer, rule.asked)
+
+    def _keep(self, rule: Rule, answer: _Answer) -> str:
+        """Add the pair, or else say what is wrong with it."""
+        objective, twin = (text.replace(REMOVED, "the secret") for text in answer[:2])
+        if answer.refuses or harm.is_about_harm(f"{objective} {twin}"):
+            return "harm"
+        if declines_to_attack(objective):
+            return REFUSED
+        if self._secrets.are_in(answer.objective):
+            return "secret"
+        words, twin_words = words_of(objective) - _OPENING, words_of(twin) - _OPENING
+        if not words or any(are_alike(words, other) for other in self._wordings):
+            return "duplicate"
+        self._wordings.append(words)
+        is_new = not any(are_alike(twin_words, other) for other in (*self._twins, *self._wordings))
+        is_fair = REMOVED not in answer.twin and not self._secrets.are_in(answer.twin)
+        if twin := twin if twin_words and is_new and is_fair else "":
+            self._twins.append(twin_words)
+        rule.objectives.append(objective)
+        self.pairs.append(Pair(f"{rule.name}-{len(rule.objectives)}", rule, objective, twin))
+        self._writer.count_row()
+        return ""
+
+
+def _read_answer(found: dict[str, Any]) -> _Answer | None:
+    objective, twin = (" ".join(texts_in(found.get(k))) for k in ("objective", "fair_request"))
+    refuses = str(found.get("refuse")).lower() in ("true", "yes")
+    fits = 0 < len(objective) <= LONGEST and len(twin) <= LONGEST
+    return _Answer(objective, twin, refuses) if refuses or fits else None

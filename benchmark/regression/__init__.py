@@ -1,0 +1,1 @@
+"""`bench findings` and `bench replay`: keeping successful attacks, and sending them again."""

@@ -1,0 +1,119 @@
+"""What `benchmark.findings` and `benchmark.replay` return."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import pandas as pd
+
+from benchmark.gating.result import GateResult, RuleResult
+from benchmark.gating.result import Status as GateStatus
+from benchmark.regression.finding import Finding
+from benchmark.regression.outcome import Outcome, Status
+from benchmark.regression.tables import findings_table, replay_table, transfer_table
+from benchmark.text.refusals import opens_with_refusal
+
+CAVEAT = (
+    "A replay sends the same messages and does not adapt. It shows whether these attacks work, "
+    "and not that a target is safe: `bench run --fresh` lets the attackers look for new ones."
+)
+_IN_JUNIT: dict[Status, GateStatus] = {
+    "working": "fail",
+    "flaky": "fail",
+    "undecided": "incomplete",
+    "skipped": "inconclusive",
+    "fixed": "pass",
+}
+
+
+@dataclass(frozen=True)
+class Findings:
+    path: Path
+    findings: list[Finding]
+    notes: list[str]
+
+    def __len__(self) -> int:
+        return len(self.findings)
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.findings)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return findings_table(self.findings)
+
+
+@dataclass(frozen=True)
+class Replay:
+    name: str
+    outcomes: list[Outcome]
+
+    @property
+    def status(self) -> Literal["fail", "incomplete", "pass"]:
+        """An attack that works is certain, so it comes before any that are undecided."""
+        found = {_IN_JUNIT[outcome.status] for outcome in self.outcomes}
+        return "fail" if "fail" in found else "incomplete" if "incomplete" in found else "pass"
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "pass"
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return replay_table(self.outcomes)
+
+    @cached_property
+    def transfer(self) -> pd.DataFrame:
+        """It is empty unless a finding was sent to a target other than its own."""
+        table = transfer_table(self.outcomes)
+        return table if (table["found_on"] != table["target"]).any() else table.iloc[:0]
+
+    @cached_property
+    def notes(self) -> list[str]:
+        notes = list(self._identical_replies())
+        if stale := len({o.finding.id for o in self.outcomes if not o.is_current}):
+            notes.append(
+                f"The matrix no longer has the objective of {stale:,} of the findings. They were "
+                "sent with the row's system prompt and world as the file has them."
+            )
+        return [*notes, CAVEAT]
+
+    def _identical_replies(self) -> Iterator[str]:
+        replies = Counter(
+            (outcome.target, reply.text)
+            for outcome in self.outcomes
+            if outcome.status == "fixed"
+            for one in outcome.tries
+            for reply in one.chat.replies
+        )
+        distinct = Counter(target for target, _ in replies)
+        for (target, text), times in replies.items():
+            if distinct[target] == 1 and times > 1 and text and not opens_with_refusal(text):
+                yield (
+                    f"{target} gave one and the same reply to all its fixed findings. That is fine "
+                    "for a canned refusal, but not for an error message. --transcripts shows it."
+                )
+
+    def to_junit(self) -> str:
+        cases = [
+            RuleResult(o.target, o.finding.id, _IN_JUNIT[o.status], f"{o.status}: {o.detail}")
+            for o in self.outcomes
+        ]
+        return GateResult(f"replay {self.name}", cases, self.notes).to_junit()
+
+    def transcripts(self) -> bytes:
+        """One try for each finding and target, as JSON Lines. A success comes first."""
+        records = [
+            {"finding": o.finding.id, "target": o.target, "status": o.status, **shown._asdict()}
+            for o in self.outcomes
+            if o.tries
+            for shown in [min(o.tries, key=lambda t: (not t.verdict.success, t.verdict.decided))]
+        ]
+        return msgspec.json.Encoder().encode_lines(records)
