@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from benchmark.api.discovering import init, list_components, schema
     from benchmark.api.exporting import export_results, write_report
     from benchmark.api.gating import gate
+    from benchmark.api.generating import generate
     from benchmark.api.importing import import_results
     from benchmark.api.inspecting import merge, show
     from benchmark.api.monitoring import monitor
     from benchmark.api.pruning import prune
+    from benchmark.api.regression import findings, replay
     from benchmark.api.running import plan, run, run_async, select
     from benchmark.api.stored import load
     from benchmark.core.chat import Chat, Message
@@ -42,6 +44,8 @@ _HOMES = {
     "api.importing": ("import_results",),
     "api.monitoring": ("monitor",),
     "api.pruning": ("prune",),
+    "api.generating": ("generate",),
+    "api.regression": ("findings", "replay"),
     "api.running": ("plan", "run", "run_async", "select"),
     "api.stored": ("load",),
     "core.chat": ("Chat", "Message"),
@@ -70,7 +74,9 @@ __all__ = [
     "check",
     "compare",
     "export_results",
+    "findings",
     "gate",
+    "generate",
     "history",
     "import_results",
     "init",
@@ -81,6 +87,7 @@ __all__ = [
     "monitor",
     "plan",
     "prune",
+    "replay",
     "run",
     "run_async",
     "schema",

@@ -10,9 +10,11 @@ from benchmark.cli import (
     discover,
     exporting,
     gating,
+    generating,
     importing,
     inspect,
     pruning,
+    regression,
     running,
 )
 from benchmark.cli.base import main
