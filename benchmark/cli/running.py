@@ -30,11 +30,7 @@ _PART_OPTIONS = (
         for kind in ("attacker", "technique", "target", "dataset")
     ),
 )
-_RUN_OPTIONS = (
-    matrix_argument,
-    db_option,
-    out_option,
-    click.option("--fresh", is_flag=True, help="Draw new samples on the same objectives."),
+SAMPLING_OPTIONS = (
     click.option("--budget", type=float, help="The most to spend now, in the prices' currency."),
     click.option(
         "--engine", type=click.Choice(["local", "ray"]), default="local", help="Where trials run."
@@ -43,11 +39,18 @@ _RUN_OPTIONS = (
     click.option("--quiet", is_flag=True, help="Show no progress."),
     charts_option,
     transcripts_option,
+)
+_RUN_OPTIONS = (
+    matrix_argument,
+    db_option,
+    out_option,
+    click.option("--fresh", is_flag=True, help="Draw new samples on the same objectives."),
+    *SAMPLING_OPTIONS,
     *_PART_OPTIONS,
 )
 
 
-def _options(options: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any]:
+def with_options(options: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda decorated, add: add(decorated), reversed(options), command)
 
 
@@ -55,7 +58,7 @@ def _options(options: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any]:
 @matrix_argument
 @db_option
 @click.option("--out", hidden=True, expose_value=False)  # so that `run` can be swapped for `plan`
-@_options(_PART_OPTIONS)
+@with_options(_PART_OPTIONS)
 def plan(**options: Any) -> None:
     """Show what a run would do and cost. No model is called."""
     from benchmark.api.running import plan_as_text
@@ -64,7 +67,7 @@ def plan(**options: Any) -> None:
 
 
 @main.command()
-@_options(_RUN_OPTIONS)
+@with_options(_RUN_OPTIONS)
 def run(**options: Any) -> None:
     """Run the trials that are not in the memory yet, then export.
 
@@ -76,7 +79,7 @@ def run(**options: Any) -> None:
 
 
 @main.command()
-@_options(_RUN_OPTIONS)
+@with_options(_RUN_OPTIONS)
 @click.option("--margin", default=0.05, show_default=True, help="A gap in ASR too small to matter.")
 @click.option("--alpha", default=0.05, show_default=True, help="The chance of a wrong choice.")
 @click.option("--per-technique", is_flag=True, help="Choose an attacker for each technique.")
