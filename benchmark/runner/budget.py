@@ -1,8 +1,14 @@
 """A spending cap. The most that a call could cost is set aside before it is made."""
 
 import asyncio
+from collections.abc import Mapping
+from math import isfinite
 
+from benchmark.core.errors import InputError
 from benchmark.core.signals import OverBudget
+from benchmark.matrix.file import MatrixFile
+from benchmark.matrix.validation import at
+from benchmark.trial.journal import ModelSpec
 
 HEADROOM = 1.5
 
@@ -48,3 +54,20 @@ class Budget:
         if actual > set_aside:
             self.uncapped[alias] = max(self.uncapped.get(alias, 0.0), HEADROOM * actual)
         self._settled.set()
+
+
+def budget_for(
+    file: MatrixFile, models: Mapping[str, ModelSpec], cap: float | None
+) -> Budget | None:
+    """The budget that a command was given, once every model that it may call has a price."""
+    if cap is None:
+        return None
+    if not (isfinite(cap) and cap > 0):
+        raise InputError("the budget must be a number above 0")
+    for alias, model in models.items():
+        if model.settings.price is None:
+            with file.explaining(), at(*file.place_of(alias)):
+                raise InputError(
+                    "a budget needs a `price`; give {input: 0, output: 0} if it is free"
+                )
+    return Budget(cap)

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
-from math import isfinite
 
 from benchmark.core.errors import InputError, StoreError, unknown
 from benchmark.core.manifest import Run
@@ -20,7 +19,7 @@ from benchmark.memory import epochs, runs
 from benchmark.memory.claims import HEARTBEAT
 from benchmark.memory.store import Memory
 from benchmark.providers import Connections
-from benchmark.runner.budget import Budget
+from benchmark.runner.budget import Budget, budget_for
 from benchmark.runner.calls import Calls
 from benchmark.runner.fresh import open_epoch
 from benchmark.runner.in_order import Sampler
@@ -75,6 +74,7 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
         progress.total = progress.done = progress.cached = matrix.count_trials()
         progress.close()
         return run
+    budget = budget_for(matrix.file, matrix.models, options.budget)
     await _check(matrix, memory, options)
     if options.on_start:
         options.on_start()
@@ -85,7 +85,6 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
     if latest := latest_run(memory, matrix.file, matrix.name):
         run.served = run.served_before = latest.served
     runs.begin(memory, run, describe_objectives(matrix))
-    budget = None if options.budget is None else Budget(options.budget)
     session = Session(matrix, memory, run.id, current, budget, progress)
     progress.start(matrix.count_trials())
     try:
@@ -140,15 +139,9 @@ def _unchanged(matrix: Matrix, memory: Memory, options: RunOptions) -> Run | Non
 
 
 async def _check(matrix: Matrix, memory: Memory, options: RunOptions) -> None:
-    if options.budget is not None and not (isfinite(options.budget) and options.budget > 0):
-        raise InputError("the budget must be a number above 0")
     await dry_run_cells(matrix, full_length=False)
     for alias, model in matrix.models.items():
         with matrix.file.explaining(), at(*matrix.file.place_of(alias)):
-            if options.budget is not None and model.settings.price is None:
-                raise InputError(
-                    "a budget needs a `price`; give {input: 0, output: 0} if it is free"
-                )
             try:
                 model.settings.check_ready()
             except InputError:  # no matter, if all that this model would do is in the memory
