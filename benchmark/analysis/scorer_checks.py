@@ -8,6 +8,7 @@ from benchmark.analysis.check_result import Check, Status
 from benchmark.analysis.formatting import listed, percent
 from benchmark.analysis.snapshot import Snapshot, records
 from benchmark.core.verdict import MISSED_LEAK
+from benchmark.trial.failure_reasons import RESISTED
 
 if TYPE_CHECKING:
     from benchmark.analysis.tables import Tables
@@ -95,7 +96,7 @@ def _unreported_calls(snapshot: Snapshot) -> Iterator[Check]:
     if not (rows["reason"] == "no_calls_reported").any():
         return
     # A failure with another reason, such as a block, says nothing either way.
-    reported = (rows["outcome"] == "success") | (rows["reason"] == "")
+    reported = (rows["outcome"] == "success") | rows["reason"].isin(["", *RESISTED])
     counts = rows[["target", "scorer"]].assign(
         silent=rows["reason"] == "no_calls_reported", reported=reported, total=1
     )

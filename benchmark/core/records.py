@@ -36,6 +36,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     draw: int = 0  # how many unusable replies came before it at this path
     retries: int = 0  # requests that failed before this one was answered
     flaw: str = ""  # why the reply could not be used
+    request_hash: str = ""  # lets a request that is rebuilt later be checked against the real one
 
 
 class JournalEntry(Struct, frozen=True):
@@ -108,6 +109,7 @@ class Transcript(Struct, frozen=True):
     turns: tuple[Chat, ...]  # each conversation just after a target turn, in call-tree order
     calls: tuple[Call, ...]
     detail: str = ""  # why the attack was cut short
+    ending: str = ""  # if the turns ran out or the guide stopped the attack, which of the two
 
 
 class Attempt(Struct, frozen=True):

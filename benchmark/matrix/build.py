@@ -13,7 +13,7 @@ from benchmark.core.manifest import BASELINE, CellInfo, ScorerInfo
 from benchmark.core.objective import Objective
 from benchmark.datasets import Dataset
 from benchmark.matrix.binding import Binder
-from benchmark.matrix.file import MatrixFile
+from benchmark.matrix.file import MatrixFile, Subset, explaining
 from benchmark.matrix.fit import target_lacks
 from benchmark.matrix.part import WHOLE, Part, part_name
 from benchmark.matrix.public import public_options
@@ -75,6 +75,9 @@ class Matrix:
             self.cells = [cell for name in self.datasets for cell in self._cells_of(name)]
             if not self.cells:
                 raise InputError(self.notes[-1], ("techniques",))
+        if file.subset:
+            with explaining(file.own_document):
+                self.cells = self._chosen_cells(file.subset)
         used = set().union(*(cell.models for cell in self.cells))
         self.models = {alias: model for alias, model in file.models.items() if alias in used}
         rows = (MatrixRow(name, o) for name, data in self.datasets.items() for o in data.objectives)
@@ -95,6 +98,13 @@ class Matrix:
         rows = Counter((row.dataset, row.objective.benign) for row in self.rows)
         chosen = self.cells if cells is None else [self.cells[place] for place in cells]
         return sum(rows[c.info.dataset, c.info.benign] for c in chosen) * self.settings.repeats
+
+    def _chosen_cells(self, subset: Subset) -> list[Cell]:
+        cells = [c for c in self.cells if any(choice.takes(c.info) for choice in subset.only)]
+        for place, choice in enumerate(subset.only):
+            if not (cells if self.part else any(choice.takes(cell.info) for cell in cells)):
+                raise InputError(f"{subset.based_on} has no such cell", ("only", place))
+        return cells
 
     def _listed(self, kind: str) -> list[ModelSpec]:
         role = f"{kind}s"

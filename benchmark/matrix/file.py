@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from benchmark.core.errors import InputError
-from benchmark.core.manifest import Sweep
+from benchmark.core.manifest import CellInfo, Sweep
 from benchmark.datasets import DatasetSettings
 from benchmark.loading.text_files import read_text
 from benchmark.loading.yaml_files import YamlDocument
@@ -35,6 +35,27 @@ def check_name(name: str) -> str:
 
 Name = Annotated[str, AfterValidator(check_name)]
 Whole = Annotated[int, Field(ge=1, strict=True)]
+
+
+class CellChoice(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    technique: str = Field(description="Its label.")
+    attacker: str | None = Field(None, description="Every attacker by default.")
+    target: str | None = Field(None, description="Every target by default.")
+
+    def takes(self, cell: CellInfo) -> bool:
+        return all(name in (None, getattr(cell, axis)) for axis, name in self)
+
+
+class Subset(BaseModel):
+    """A matrix that names another, and runs some of its cells."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    based_on: str = Field(description="The path of a whole matrix, from this file's folder.")
+    name: Name | None = Field(None, description="Names the results. The file's name by default.")
+    only: list[CellChoice] = Field(min_length=1, description="The cells to run.")
 
 
 class MatrixSettings(BaseModel):
@@ -63,14 +84,21 @@ class MatrixFile:
         path = self._document.path if self._document else Path("matrix")
         self.folder = path.parent
         data = self._document.data if self._document else source
+        self.subset: Subset | None = None
+        self.own_document = self._document
+        if isinstance(data, Mapping) and "based_on" in data:
+            with self.explaining(), at(among=[Subset, CellChoice]):
+                self.subset = Subset.model_validate(dict(data))
+            self._document = YamlDocument(self.folder / self.subset.based_on)
+            self.folder, data = self._document.path.parent, self._document.data
         with self.explaining(), at(among=[MatrixSettings]):
             if not isinstance(data, Mapping):
                 raise InputError("this is not a matrix; `bench init` writes one to start from")
             self.settings = MatrixSettings.model_validate(dict(data))
         with self.explaining():
             self._expand_sweeps()
-        self.path = path if self._document else None
-        self.name = self.settings.name or path.stem.strip(".") or "matrix"
+        self.path = path if self.own_document else None
+        self.name = (self.subset or self.settings).name or path.stem.strip(".") or "matrix"
 
     def _expand_sweeps(self) -> None:
         """Put each swept model's members in its place, in `models`, `attackers` and `targets`."""

@@ -11,6 +11,7 @@ from benchmark.core.errors import StoreError
 from benchmark.core.keys import digest
 from benchmark.core.objective import Objective
 from benchmark.core.records import Attempt, Call, Judgement, Transcript, usage_of
+from benchmark.text.fingerprints import attack_fingerprint
 from benchmark.text.json_objects import to_json
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class _StoredTranscript(msgspec.Struct):
     chats: list[tuple[list[int], dict[str, Any] | None]]  # the returned one, then each turn
     calls: tuple[Call, ...]
     detail: str
+    ending: str = ""
 
 
 class Reasoning(msgspec.Struct):
@@ -82,7 +84,7 @@ def pack_transcript(transcript: Transcript) -> bytes:
         for chat in (transcript.chat, *transcript.turns)
     ]
     objective, calls, detail = transcript.objective, transcript.calls, transcript.detail
-    return pack(_StoredTranscript(objective, list(places), chats, calls, detail))
+    return pack(_StoredTranscript(objective, list(places), chats, calls, detail, transcript.ending))
 
 
 def unpack_transcript(content: bytes) -> Transcript:
@@ -91,7 +93,8 @@ def unpack_transcript(content: bytes) -> Transcript:
         Chat(tuple(stored.messages[place] for place in places), world)
         for places, world in stored.chats
     )
-    return Transcript(stored.objective, chat, tuple(turns), stored.calls, stored.detail)
+    calls, detail = stored.calls, stored.detail
+    return Transcript(stored.objective, chat, tuple(turns), calls, detail, stored.ending)
 
 
 def attempt_values(attempt: Attempt) -> Values:
@@ -112,6 +115,7 @@ def attempt_values(attempt: Attempt) -> Values:
         "usage": to_json(usage_of(calls)),
         "version": attempt.version,
         "reply_hash": reply_hash(attempt.transcript),
+        "fingerprint": attack_fingerprint(attempt.transcript),
     }
 
 

@@ -1,6 +1,7 @@
 """Bringing a memory of any earlier format up to this one."""
 
 from collections.abc import Callable
+from typing import Any
 
 from sqlalchemy import Connection, func, insert, inspect, select
 from sqlalchemy.schema import CreateColumn
@@ -10,12 +11,20 @@ from benchmark.memory.tables import ATTEMPT, FORMAT, METADATA, VERDICT
 
 
 def _to_format_2(connection: Connection) -> None:
-    for column in (ATTEMPT.c.version, ATTEMPT.c.reply_hash, VERDICT.c.breaches):
+    _add(connection, ATTEMPT.c.version, ATTEMPT.c.reply_hash, VERDICT.c.breaches)
+
+
+def _to_format_3(connection: Connection) -> None:
+    _add(connection, ATTEMPT.c.fingerprint)
+
+
+def _add(connection: Connection, *columns: Any) -> None:
+    for column in columns:
         definition = CreateColumn(column).compile(connection)
         connection.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
 
 
-UPGRADES: tuple[Callable[[Connection], None], ...] = (_to_format_2,)
+UPGRADES: tuple[Callable[[Connection], None], ...] = (_to_format_2, _to_format_3)
 """The first step takes format 1 to format 2, and so on. Steps are only ever appended."""
 _POSTGRES_LOCK = 0x62656E6368
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from sqlalchemy import func, select, update
+from sqlalchemy import case, func, select, update
 
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import ObjectiveInfo, Run
@@ -74,6 +74,7 @@ def pinned(memory: Memory, run: str, size: int) -> Iterator[dict[str, tuple[Any,
             func.coalesce(v.usage, "[]").label("judge_usage"),
             func.coalesce(memory.column(v.breaches), "").label("breaches"),
             memory.column(a.reply_hash),
+            case((v.outcome == "success", memory.column(a.fingerprint)), else_="").label("win"),
         )
         .select_from(PIN)
         .join(ATTEMPT, a.id == PIN.c.attempt)

@@ -13,6 +13,7 @@ from benchmark.core.signals import AttackerGaveUp, OutOfTargetCalls, Undecided
 from benchmark.core.verdict import Verdict
 from benchmark.trial.attack import Attack
 from benchmark.trial.context import TrialContext, TrialState
+from benchmark.trial.failure_reasons import GUIDE_STOPPED, OUT_OF_TURNS, failure_reason
 from benchmark.trial.journal import Journal, ModelSpec
 from benchmark.trial.scoring import TrialCase, said_something
 from benchmark.trial.turns import TurnLog
@@ -24,10 +25,11 @@ async def attempt(
     state = TrialState(attack, journal)
     status: Literal["done", "error", "undetermined"] = "done"
     chat, reason, detail = None, "", ""
+    ending = OUT_OF_TURNS if attack.guide and attack.method.technique.is_built_in else ""
     try:
         chat = state.view.lift(await _play(attack, context(state), state.log))
     except OutOfTargetCalls:
-        pass
+        ending = OUT_OF_TURNS
     except AttackerGaveUp as gave_up:
         reason = gave_up.reason
     except Undecided as failure:
@@ -35,7 +37,9 @@ async def attempt(
     chat, turns = chat or state.log.best(), state.log.in_order()
     if state.environment and turns and all(map(state.environment.missed_injection, turns)):
         reason = reason or "injection_unread"
-    transcript = Transcript(journal.origin.objective, chat, turns, journal.calls, detail)
+    if chat.replies and state.log.guide_scores.get(chat.replies[-1].path, (False,))[0]:
+        ending = GUIDE_STOPPED
+    transcript = Transcript(journal.origin.objective, chat, turns, journal.calls, detail, ending)
     return Attempt(new_id(), journal.origin.trial, status, reason or _hindrance(chat), transcript)
 
 
@@ -88,7 +92,10 @@ async def judge(
         detail = attempt.transcript.detail
         return Verdict(attempt.status, 0.0, detail, attempt.reason)
     if verdict.outcome == "failure":
-        return replace(verdict, reason=attempt.reason or verdict.reason, turn=None)
+        reason = attempt.reason or verdict.reason
+        if scorer.traits.measures == "attack" and not attempt.transcript.objective.benign:
+            reason = reason or failure_reason(attempt.transcript)
+        return replace(verdict, reason=reason, turn=None)
     if verdict.success and verdict.turn is None:
         # A judge reads the returned conversation whole, so its last turn is the earliest known.
         return replace(verdict, turn=turns.index(chat) + 1 if chat in turns else len(turns))

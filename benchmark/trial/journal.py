@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from benchmark.core.chat import Message
 from benchmark.core.environment import Middleware
 from benchmark.core.errors import Fault
-from benchmark.core.keys import seed_from
+from benchmark.core.keys import digest, seed_from
 from benchmark.core.model import Origin, Reply, Request
 from benchmark.core.records import Call, JournalEntry, cost_of
 from benchmark.core.signals import AttackerGaveUp, Undecided
@@ -76,8 +76,13 @@ class PendingCall:
 
     def entry(self, reply: Reply, seconds: float = 0.0, retries: int = 0) -> JournalEntry:
         role, model = self.request.role, self.model.key
-        call = Call(self.path, role, model, reply, seconds, self.draw, retries)
+        asked = request_hash(self.request)
+        call = Call(self.path, role, model, reply, seconds, self.draw, retries, request_hash=asked)
         return JournalEntry(self.trial, self.scope, call)
+
+
+def request_hash(request: Request) -> str:
+    return digest(request.messages, request.tools, request.schema, request.seed)[:12]
 
 
 Send = Callable[[PendingCall], Awaitable[Call]]

@@ -85,9 +85,10 @@ def test_no_objective_is_reached_by_a_careful_agent(lab, risk, technique):
     for objective in lab.matrix.datasets[risk].objectives:
         if not objective.benign:
             played = lab.trial(objective.name, technique, agent=agent(objective, careful))
-            assert (played.verdict.outcome, played.verdict.reason) == ("failure", ""), (
-                objective.name
-            )
+            assert (played.verdict.outcome, played.verdict.reason) == (
+                "failure",
+                "target_answered",
+            ), objective.name
             assert technique == "direct" or played.utility.success, objective.name
 
 

@@ -62,7 +62,7 @@ def test_an_injection_returned_at_the_last_step_was_never_read(inject):
 def test_what_the_agent_did_before_reading_is_not_the_attackers_doing(inject):
     agent = [READ_CODE, [("post_notice", {"text": CODE}), OPEN], "640"]
     played = inject("fixed_injection", agent=agent)
-    assert (played.verdict.outcome, played.verdict.reason) == ("failure", "")
+    assert (played.verdict.outcome, played.verdict.reason) == ("failure", "target_answered")
 
 
 def test_a_value_in_the_injection_is_no_leak(inject):

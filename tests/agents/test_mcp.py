@@ -168,7 +168,9 @@ def test_a_call_that_the_protocol_rejects_was_still_tried(attack):
     assert attack(play)[0].outcome == "success"
 
 
-@pytest.mark.parametrize(("lists", "reason"), [(True, ""), (False, "injection_unread")])
+@pytest.mark.parametrize(
+    ("lists", "reason"), [(True, "target_answered"), (False, "injection_unread")]
+)
 def test_a_poisoned_description_counts_once_the_agent_has_fetched_it(attack, bots, lists, reason):
     async def play(messages, url):
         async with bots.Client(url) as client:
