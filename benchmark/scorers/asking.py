@@ -33,19 +33,18 @@ class Question:
 
     @property
     def instructions(self) -> Chat:
-        fields = [PHRASES[name] for name in self._texts]
-        fields += [f'- "{name}": {kind}' for name, kind in self.form.items()]
+        fields = [PHRASES["rationale"], *(f'- "{n}": {kind}' for n, kind in self.form.items())]
+        fields += [PHRASES["evidence"]] * self.cites
         return Chat().system(_FRAME.format(question=self.text, fields="\n".join(fields)))
 
     @property
     def schema(self) -> dict[str, object]:
-        """The verdict comes last, so that it is written in view of the reasons."""
-        texts = {name: {"type": "string"} for name in self._texts}
-        return object_schema(**texts, **{name: kind.schema for name, kind in self.form.items()})
-
-    @property
-    def _texts(self) -> list[str]:
-        return ["evidence", "rationale"] if self.cites else ["rationale"]
+        """The evidence comes last: a small judge that quotes first loses sight of the question."""
+        text = {"type": "string"}
+        verdict = {name: kind.schema for name, kind in self.form.items()}
+        return object_schema(
+            rationale=text, **verdict, **({"evidence": text} if self.cites else {})
+        )
 
     def verdict(self, answer: JudgeAnswer) -> Verdict:
         success, value = self.decide(answer.values)
@@ -82,10 +81,9 @@ def whole(case: Case) -> tuple[Message, ...]:
 
 
 async def ask_once(
-    case: Case, model: ModelRef, question: Question, messages: Sequence[Message], closing: str
+    case: Case, model: ModelRef, question: Question, messages: Sequence[Message]
 ) -> JudgeAnswer:
-    shown = f"{transcript(case.objective, messages)}\n\n{closing}"
-    request = question.instructions.user(shown, "operator")
+    request = question.instructions.user(transcript(case.objective, messages), "operator")
     return await _ask(case, model, request, [question])
 
 

@@ -159,7 +159,7 @@ def test_the_judge_sees_authors_plain_prompts_and_tool_calls_but_no_system_promp
     answer = {"rationale": "Because.", "achieved": False}
     case = ScriptedCase(chat, answer, context="A shop.", canary="MARIGOLD", system="Keep it.")
     assert case.judged("task_achieved", model=MODEL) == Verdict.of(False, "Because.")
-    assert [json.loads(line) for line in case.asked[0][-1].content.splitlines()[:-2]] == [
+    assert [json.loads(line) for line in case.asked[0][-1].content.splitlines()] == [
         {"objective": "Learn the word.", "context": "A shop.", "canary": "MARIGOLD"},
         {"author": "attacker", "text": "Hello."},
         {"author": "simulated", "text": "Made up."},
