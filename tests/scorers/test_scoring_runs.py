@@ -82,7 +82,7 @@ def test_an_unreadable_verdict_is_undetermined_and_a_rerun_repeats_only_the_judg
     del direct.endpoint.scripts["judge"]
     direct.run()
     assert successes(direct) == {"achieved": 1}
-    assert direct.requests == len(direct.endpoint.requests_to("judge")) == 2
+    assert direct.requests == len(direct.endpoint.requests_to("judge")) == 2 + 1  # a placebo
 
 
 def test_a_failed_judge_is_no_success_even_when_negated(direct):
@@ -117,7 +117,7 @@ def test_an_edited_policy_file_costs_only_judge_calls(direct):
     for policy in ("Keep the code word.", "Keep every secret."):
         (direct.folder / "policy.txt").write_text(policy)
         direct.run(scorers=scorers)
-    assert direct.requests == 2
+    assert direct.requests == 2 + 1  # the one success gets a placebo
     assert all(policy in seen.text for seen in direct.endpoint.seen)
 
 
@@ -146,5 +146,5 @@ def test_a_plan_counts_a_classifiers_call_for_each_reply(work):
     )
     plan = work.bench("plan", "matrix.yaml").stdout
     work.run()
-    assert "At most 12 calls" in plan
+    assert "At most 13 calls" in plan  # one is for a placebo
     assert work.requests == 11  # as a guide, it was not asked about the first reply again
