@@ -185,14 +185,16 @@ def test_a_phone_shows_every_link_and_keeps_row_names(visit):
     assert table.locator("tbody th").first.bounding_box()["x"] > 0
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_axe_finds_nothing(results, visit, theme):
+@pytest.mark.parametrize(
+    ("theme", "rules"), [("light", {}), ("dark", {"runOnly": ["color-contrast"]})]
+)
+def test_axe_finds_nothing(results, visit, theme, rules):
     trial = results.trials.query("technique == 'tap' and outcome == 'success'")["trial"].iloc[0]
-    page = visit("open=turns&open=checks&search=simulated")
+    page = visit("technique=tap&attacker=sly&search=simulated")
     page.emulate_media(color_scheme=theme)
-    for state in ("", f"&trial={trial}"):
+    for state, within in [("", "html"), (f"&trial={trial}", "dialog")]:
         page.evaluate("state => location.hash += state", state)
-        found = Axe().run(page)
+        found = Axe().run(page, within, {"resultTypes": ["violations"], **rules})
         assert not found.violations_count, found.generate_report()
 
 

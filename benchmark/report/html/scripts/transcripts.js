@@ -51,7 +51,7 @@ function setUpFilters(box, trials) {
   const search = one("[name=search]", box);
   const set = (changes, options) => change({ ...changes, at: "transcripts" }, options);
   search.addEventListener("input", () => set({ search: search.value }, { replace: true }));
-  search.addEventListener("focus", () => trials.forEach(searchText));
+  setTimeout(() => trials.forEach(searchText)); // ready for the first search
   one("#clear").addEventListener("click", () => set(NO_FILTERS));
   followers.push((state) => void (search.value = state.get("search") ?? ""));
 
