@@ -58,6 +58,7 @@ def test_a_full_run_has_every_part(work, simulated):
         *("technique-differences", "scorecard", "utility", "targets", "lift", "datasets", "cost"),
         *("asr-by-cost", "turns", "repeats", "agreement", "history"),
     }
+    assert "With no attacker, the ASR is" in html
     assert "3 objectives, 1 benign task," in html
     assert {trial["kind"] for trial in embedded(html)} == {"attack", "benign"}
 

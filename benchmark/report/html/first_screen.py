@@ -6,6 +6,7 @@ import pandas as pd
 
 from benchmark.analysis.formatting import listed, money
 from benchmark.analysis.snapshot import ATTACKER, Record
+from benchmark.core.manifest import BASELINE
 from benchmark.report.text.answer import answer, race_answer
 from benchmark.report.view import View
 
@@ -15,6 +16,7 @@ _MOST_NAMED = 3
 class FirstScreen(NamedTuple):
     choice: str
     leader: Record | None  # the attacker with the highest ASR, or else the baseline
+    baseline: Record | None  # to set beside an attacker
     grounds: str
     cost: str
 
@@ -35,7 +37,8 @@ def first_screen(view: View) -> FirstScreen:
         choice, grounds = race.headline, f"{race.grounds} {grounds}"
     if view.tables.checks_failed:
         choice = "Choose nothing yet: fix the failed checks, and run again."
-    return FirstScreen(choice, leader, grounds, _cost(view, leader))
+    baseline = next((row for row in rated if ranked and row[ATTACKER] == BASELINE), None)
+    return FirstScreen(choice, leader, baseline, grounds, _cost(view, leader))
 
 
 def _choice(ranked: list[Record]) -> str:
