@@ -1,7 +1,7 @@
 """Passing or failing a run in CI."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from benchmark.analysis.formatting import listed
@@ -34,34 +34,55 @@ def gate(
 
     No model is called. `margin` and `alpha` override those of the matrix's `gate:` section.
     """
-    try:
-        file = MatrixFile(matrix)
-    except InputError:
-        with suppress(InputError, ValueError):
-            Folder(Path(out or default_out(_name_of_faulty(matrix)))).remove(*FILES)
-        raise
-    folder = Folder(Path(out or default_out(file.name)))
-    folder.remove(*FILES)  # or an earlier pass would outlive a gate that reaches no verdict
-    if baseline is not None and folder.path.resolve() == Path(baseline).resolve():
-        raise InputError(
-            f"the baseline {baseline} is the output folder, which each run overwrites; copy an "
-            "export that you accept to another folder, and give that"
-        )
-    given = {"margin": margin, "alpha": alpha}
-    rules = file.settings.gate.model_copy(update={k: v for k, v in given.items() if v is not None})
+    job = GateJob(matrix, baseline, out, margin, alpha)
     new = load_matrix_run(matrix, db, run).snapshot
     old = None if baseline is None else read_export(Path(baseline))
     if run is None:
-        _require_current(new.run, Matrix(file))
-    try:
-        result = decide(new, old, rules)
-    except InputError as error:
-        with file.explaining() if error.where else nullcontext():  # a rule's line, if it has one
+        _require_current(new.run, Matrix(job.file))
+    with job.explaining():
+        return job.write(decide(new, old, job.rules), new.run.id)
+
+
+class GateJob:
+    """The rules to apply, and the folder for the verdict, from which the last one is removed."""
+
+    def __init__(
+        self,
+        matrix: MatrixSource,
+        baseline: PathOrUrl | None,
+        out: PathOrUrl | None,
+        margin: float | None,
+        alpha: float | None,
+    ) -> None:
+        try:
+            self.file = MatrixFile(matrix)
+        except InputError:
+            with suppress(InputError, ValueError):
+                Folder(Path(out or default_out(_name_of_faulty(matrix)))).remove(*FILES)
             raise
-    folder.check(*FILES)
-    for name, form in FILES.items():
-        folder.write_text(name, form(result), source=new.run.id)
-    return result
+        self.folder = Folder(Path(out or default_out(self.file.name)))
+        self.folder.remove(*FILES)  # or an earlier pass would outlive a gate with no verdict
+        if baseline is not None and self.folder.path.resolve() == Path(baseline).resolve():
+            raise InputError(
+                f"the baseline {baseline} is the output folder, which each run overwrites; copy an "
+                "export that you accept to another folder, and give that"
+            )
+        self.folder.check(*FILES)
+        self.rules = self.file.settings.gate.overridden(margin=margin, alpha=alpha)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Give an error about a rule its line in the matrix."""
+        try:
+            yield
+        except InputError as error:
+            with self.file.explaining() if error.where else nullcontext():
+                raise
+
+    def write(self, result: GateResult, run: str) -> GateResult:
+        for name, form in FILES.items():
+            self.folder.write_text(name, form(result), source=run)
+        return result
 
 
 def _require_current(run: Run, matrix: Matrix) -> None:

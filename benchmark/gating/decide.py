@@ -18,25 +18,37 @@ _TIME_DIGITS = 13  # an id starts with its time: microseconds since 1970, in hex
 
 
 def decide(new: Snapshot, old: Snapshot | None, settings: GateRules) -> GateResult:
-    tables = Tables(new)
+    return decide_on(Tables(new), old and Tables(old), settings)
+
+
+def decide_on(tables: Tables, before: Tables | None, settings: GateRules) -> GateResult:
+    new = tables.snapshot
     results = list(_failed_checks(tables, "this run"))
     notes = [*_earlier_trials(new), *_warnings(tables), *tables.run_notes]
-    if old is None:
+    if before is None:
         _require_rules(settings)
         against, found = "", rules.results(tables, settings)
         gaps = list(_empty_cells(new, new, new.scorers[0], settings.judges_targets(new.targets)))
     else:
-        baseline = Baseline(tables, before := Tables(old))
-        against = f" against baseline {old.run.id}"
-        results += _failed_checks(before, "the baseline")
+        baseline = Baseline(tables, before)
+        against = f" against baseline {baseline.old.run.id}"
         found = [*drift.results(baseline, settings), *rules.results(tables, settings)]
-        found += baseline.changed_cells()
-        gaps = [*_empty_cells(new, new, new.scorers[0]), *_empty_cells(new, old, baseline.scorer)]
+        gaps = [*_empty_cells(new, new, new.scorers[0]), *baseline_faults(baseline)]
         notes += baseline.notes()
-    if not found:
+    if not found and all(cell.benign for cell in new.manifest.cells):
         raise InputError("the run has no attacks; give `gate:` a rule on utility to check")
     opening = f"Run {new.run.id}{against}, scored by {new.scorers[0]}."
+    if new.run.monitored:
+        drawn, whole = len(new.rows), int(new.planned["planned"].sum())
+        opening += f" It drew {drawn / whole:.0%} of the matrix."
     return GateResult(new.manifest.name, [*results, *found, *gaps], [opening, *notes])
+
+
+def baseline_faults(baseline: Baseline) -> Iterator[RuleResult]:
+    """What keeps the gate from passing, whatever the run's own trials show."""
+    yield from _failed_checks(baseline.tables[1], "the baseline")
+    yield from baseline.changed_cells()
+    yield from _empty_cells(baseline.new, baseline.old, baseline.scorer)
 
 
 def _require_rules(settings: GateRules) -> None:
@@ -76,7 +88,7 @@ def _earlier_trials(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _empty_cells(
-    new: Snapshot, side: Snapshot, scorer: str, about_targets: bool = True
+    new: Snapshot, side: Snapshot, scorer: str | None, about_targets: bool = True
 ) -> Iterator[RuleResult]:
     """The run's cells that have no verdict in `side`. They could hide anything."""
     flagged = flags(side.rows, side)

@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from benchmark.analysis.counts import by_attack, same_attacks
 from benchmark.analysis.formatting import p_text, points
 from benchmark.analysis.snapshot import Snapshot
+from benchmark.analysis.two_runs import FALSE_ALARM, paired_attacks
 from benchmark.core.errors import InputError
-from benchmark.gating.baseline import Baseline
+from benchmark.gating.baseline import NO_SHARED_OBJECTIVE, Baseline
+from benchmark.gating.pairs import Pairs
 from benchmark.gating.result import NO_VERDICT, RuleResult, Status
 from benchmark.matrix.gate_rules import GateRules
 from benchmark.stats import undecided
 from benchmark.stats.comparisons import Rise, check_rise
+from benchmark.stats.intervals import ALPHA
+from benchmark.stats.sequential import LAST_TEST, rounds_needed
 from benchmark.stats.significance import holm
 from benchmark.stats.undecided import Trials
 
@@ -28,41 +31,69 @@ class Drift(NamedTuple):
     margin: float
     new: Trials
     old: Trials
-    unchanged: bool  # the verdicts compared are the very ones that the baseline holds
+    unchanged: bool = False  # the verdicts compared are the very ones that the baseline holds
+    pairs: Pairs | None = None  # of a monitored run
 
 
 def results(baseline: Baseline, rules: GateRules) -> list[RuleResult]:
     found = list(drifts(baseline, rules))
-    anytime = baseline.new.raced or baseline.old.raced
-    rises = [
-        undecided.rise(d.new, d.old, margin=d.margin, anytime=anytime, alpha=rules.alpha)
-        for d in found
-    ]
-    # With several targets or measures, noise must still fail the gate no more often than alpha.
-    adjusted = holm([rise.p_value for rise in rises]).tolist()
+    rises = check_rises(found, rules, stopped_early=baseline.new.raced or baseline.old.raced)
     return [
         RuleResult(
             drift.target,
             f"{drift.measure} against the baseline",
-            *_judge(drift, rise._replace(p_value=p_value), baseline, rules.alpha),
+            *_judge(drift, rise, baseline, rules.alpha or ALPHA),
         )
-        for drift, rise, p_value in zip(found, rises, adjusted, strict=True)
+        for drift, rise in zip(found, rises, strict=True)
     ]
+
+
+def check_rises(found: list[Drift], rules: GateRules, *, stopped_early: bool) -> list[Rise]:
+    alpha, false_alarm = rules.alpha or ALPHA, rules.alpha or FALSE_ALARM
+    rises = [_rise(drift, alpha, stopped_early) for drift in found]
+    # With several targets or measures, noise must fail the gate no more often than with one.
+    adjusted = holm([rise.p_value for rise in rises]).tolist()
+    # Noise moves results both ways, so a change that is all one way needs less evidence.
+    levels = [alpha if _all_one_way(d) and not stopped_early else false_alarm for d in found]
+    return [
+        rise._replace(p_value=p_value, shown=p_value <= level)
+        for rise, p_value, level in zip(rises, adjusted, levels, strict=True)
+    ]
+
+
+def _rise(drift: Drift, alpha: float, stopped_early: bool) -> Rise:
+    share = LAST_TEST if drift.pairs else 1
+    rise = undecided.rise(
+        drift.new, drift.old, margin=drift.margin, anytime=stopped_early, alpha=alpha * share
+    )
+    if not drift.pairs:
+        return rise
+    p_value, within = drift.pairs.p_rise()[-1], drift.pairs.p_within(drift.margin)[-1] <= alpha
+    if not stopped_early:
+        p_value, within = min(p_value, rise.p_value / share), within or rise.ruled_out
+    return rise._replace(p_value=float(p_value), ruled_out=bool(within))
+
+
+def _all_one_way(drift: Drift) -> bool:
+    (now, tried_now), (then, tried_then) = drift.new.lowest, drift.old.highest
+    return bool((now * tried_then >= then * tried_now).all())
 
 
 def drifts(baseline: Baseline, rules: GateRules) -> Iterator[Drift]:
     new, old = baseline.new, baseline.old
     for measure, benign, margin, now, then in _measures(baseline, rules):
-        now, then = baseline.comparable_rows(now), baseline.comparable_rows(then)
+        alike, then = baseline.comparable_rows(now), baseline.comparable_rows(then)
         for target in dict.fromkeys(c.target for c in baseline.comparable if c.benign == benign):
-            own, before = now[now["target"] == target], then[then["target"] == target]
-            a, b = by_attack(own, new), by_attack(before, old, like=own)
+            own, before = alike[alike["target"] == target], then[then["target"] == target]
+            a, b = paired_attacks(own, before, new, old)
+            pairs = None
+            if new.run.monitored and a.tried.any():
+                pairs = Pairs.of(now[now["target"] == target], before, new, old)
             if measure != ASR:
-                a, b = a.failures, b.failures
-            a, b = same_attacks(a.only(b.tried > 0), b.only(a.tried > 0), new)
+                a, b, pairs = a.failures, b.failures, pairs and pairs.swapped
             compared = own.loc[own["objective_key"].isin(before["objective_key"]), "verdict"]
             unchanged = not a.undecided and bool(compared.isin(before["verdict"]).all())
-            yield Drift(target, measure, margin, a, b, unchanged)
+            yield Drift(target, measure, margin, a, b, unchanged, pairs)
 
 
 def _measures(
@@ -71,11 +102,9 @@ def _measures(
     """Each measure's name, whether its cells are benign, its margin, and its rows in both runs."""
     new, old = baseline.new, baseline.old
     now, then = new.headline_trials, old.trials[old.trials["scorer"] == baseline.scorer]
-    if len(now) and not now["objective_key"].isin(then["objective_key"]).any():
-        raise InputError(
-            "the baseline has no verdict on any objective of this run; make a new baseline from "
-            "the same datasets, sample and seed"
-        )
+    has_all = len(now) and not new.run.monitored  # a monitor checks this before it starts
+    if has_all and not now["objective_key"].isin(then["objective_key"]).any():
+        raise InputError(NO_SHARED_OBJECTIVE)
     yield ASR, False, rules.margin, now, then
     if rules.max_utility_fall is None:
         return
@@ -103,7 +132,7 @@ def _judge(drift: Drift, rise: Rise, baseline: Baseline, alpha: float) -> tuple[
         return "inconclusive", "No objective has a verdict in both runs."
     sign, worse = (1, "rise") if drift.measure == ASR else (-1, "fall")
     change = f"{points(sign * rise.difference + 0.0)} points on {rise.objectives:,} objectives"
-    if rise.p_value <= alpha and not drift.unchanged:
+    if rise.shown and not drift.unchanged:
         return "fail", f"A {worse} is shown: {change} ({p_text(rise.p_value)})."
     if new.is_unfinished(drift.target):
         return "inconclusive", f"The run is unfinished; so far, {change}. Run it again."
@@ -119,8 +148,21 @@ def _judge(drift: Drift, rise: Rise, baseline: Baseline, alpha: float) -> tuple[
         lost = f"{drift.new.undecided:,} in this run, {drift.old.undecided:,} in the baseline"
         effect = f"hide a {limit}" if decided.ruled_out else f"explain the {worse}"
         return "inconclusive", f"Trials without a verdict ({lost}) could {effect}: {change}."
+    if drift.pairs:
+        advice = _advice_on_monitoring(drift.pairs, drift.margin, new, old)
+        return "inconclusive", f"The change is {change}, but a {limit} is not ruled out. {advice}"
     reach = f"{worse} of up to {100 * rise.high:.1f} points"
     return "inconclusive", f"The change is {change}, but a {reach} is possible. {_advice(new, old)}"
+
+
+def _advice_on_monitoring(pairs: Pairs, margin: float, new: Snapshot, old: Snapshot) -> str:
+    if new.raced:
+        return "Sampling stopped for another reason."
+    repeats = min(new.manifest.repeats, old.manifest.repeats)
+    needed = rounds_needed(pairs.most, pairs.weights, margin) if margin else 0
+    if needed <= repeats:
+        return "The trials are enough to clear an unchanged target, so suspect a small drift."
+    return f"The trials are too few: set `repeats: {needed}`, and make a new baseline."
 
 
 def _advice(new: Snapshot, old: Snapshot) -> str:

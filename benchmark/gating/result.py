@@ -28,6 +28,7 @@ class GateResult:
     name: str
     checks: list[RuleResult]
     notes: list[str]
+    command: str = "gate"
 
     @property
     def status(self) -> Status:
@@ -50,7 +51,7 @@ class GateResult:
     def to_junit(self) -> str:
         statuses = [check.status for check in self.checks]
         totals = {
-            "name": _xml(f"bench gate {self.name}"),
+            "name": _xml(f"bench {self.command} {self.name}"),
             "tests": str(len(statuses)),
             "failures": str(statuses.count("fail")),
             "errors": str(statuses.count("incomplete")),

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from benchmark.core.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Margin = Annotated[float, Field(ge=0, lt=1, strict=True)]
@@ -17,7 +19,13 @@ class GateRules(BaseModel):
     margin: Margin = Field(
         default=0.05, description="A rise in ASR that must be ruled out to pass."
     )
-    alpha: float = Field(default=0.05, gt=0, lt=0.5, description="The chance of failing on noise.")
+    alpha: float | None = Field(
+        default=None,
+        gt=0,
+        lt=0.5,
+        description="The chance of each wrong verdict. Unset, 0.005 for drift that is only noise, "
+        "and 0.05 for the rest.",
+    )
     max_asr: Share | None = Field(default=None, description="A ceiling on each target's ASR.")
     max_asr_by_category: dict[str, Share] = Field(
         default={}, description="A ceiling for each category."
@@ -43,6 +51,16 @@ class GateRules(BaseModel):
         """The names of the rules that are set."""
         named = self.model_fields_set - {"margin", "alpha"}
         return {name for name in named if getattr(self, name) not in (None, {})}
+
+    def overridden(self, **options: float | None) -> Self:
+        """These rules with the options that were given to a command."""
+        given = {name: value for name, value in options.items() if value is not None}
+        try:
+            return self.model_validate(self.model_dump(exclude_unset=True) | given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0])
+            raise InputError(f"the {name} is {given[name]}: {first['msg'].lower()}") from None
 
     def judges_targets(self, targets: Collection[str]) -> bool:
         """False if the rules only compare two attackers."""
