@@ -46,6 +46,12 @@ def gave_up(rows: pd.DataFrame) -> Array:
     return np.asarray(broke_off & (rows["outcome"] == "failure") & (rows["measures"] == "attack"))
 
 
+def cut_short(rows: pd.DataFrame) -> Array:
+    """Which rows are failures in which a reply was cut off, perhaps just before a success."""
+    was_cut = (rows["truncations"] > 0) & (rows["outcome"] == "failure")
+    return np.asarray(was_cut & (rows["measures"] == "attack"))
+
+
 def first_copies(rows: pd.DataFrame, within: Sequence[str] = ()) -> Array:
     """Which rows to count. An objective that is in two datasets has one trial but two rows."""
     if "dataset" in within or len(rows["dataset"].cat.categories) == 1:
@@ -56,7 +62,7 @@ def first_copies(rows: pd.DataFrame, within: Sequence[str] = ()) -> Array:
 
 def flags(rows: pd.DataFrame, snapshot: Snapshot) -> Trials:
     """What each row adds to each count: 0 or 1."""
-    unreached = never_reached(rows, snapshot) | gave_up(rows)
+    unreached = never_reached(rows, snapshot) | gave_up(rows) | cut_short(rows)
     return Trials(*verdicts(rows), np.ones(len(rows), bool), unreached)
 
 
