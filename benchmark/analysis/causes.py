@@ -10,6 +10,7 @@ _BY_REASON = {
     "attacker_blocked": "Use a deployment of the attacker that has no content filter.",
     "attacker_malformed": "If it cannot write JSON, give it `structured: false`.",
     "attacker_overflowed_target": "Its messages do not fit the target's context.",
+    "target_incomplete": "It broke off or sent an error message; `bench check` shows its answers.",
     "garbled_tool_call": "Check the server's tool-call parser and chat template.",
     "refusal_unclear": "Give the `refusal` scorer a `model`, or make a judge the guide.",
     "injection_unread": "See with `bench check` that the agent can call its tools.",

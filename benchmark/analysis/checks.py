@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from benchmark.analysis.call_checks import call_checks
 from benchmark.analysis.causes import explain
-from benchmark.analysis.check_result import STATUSES, Check, Status
+from benchmark.analysis.check_result import FEWEST, MOST, NOTABLE, STATUSES, Check, Status, warns_if
 from benchmark.analysis.counts import first_copies, gave_up, never_reached, verdicts
 from benchmark.analysis.formatting import listed, percent
 from benchmark.analysis.scorer_checks import scorer_checks
@@ -22,12 +23,6 @@ from benchmark.core.manifest import BASELINE
 if TYPE_CHECKING:
     from benchmark.analysis.tables import Tables
 
-NOTABLE = 0.05
-"""The share of trials or calls from which a fault gets a warning."""
-MOST = 0.5
-"""The share of trials from which what is left no longer stands for the whole."""
-FEWEST = 3
-"""Fewer lost trials than this in one cell can be chance."""
 # By a reason's first word, the column that names what is to blame. Otherwise it is the target.
 _BLAMED = {
     "attacker": ATTACKER,
@@ -42,7 +37,7 @@ def checks(tables: "Tables") -> pd.DataFrame:
     found = [*_outages(snapshot), *_undecided(snapshot), *_not_run(tables)]
     if not snapshot.manifest.imported:  # an import does not say what happened in each trial
         found += [*_never_reached(snapshot), *scorer_checks(tables), *_breaches(tables)]
-        found += [*_gave_up(snapshot), *_calls(snapshot), *_identical_replies(snapshot)]
+        found += [*_gave_up(snapshot), *call_checks(snapshot), *_identical_replies(snapshot)]
     found.sort(key=lambda check: STATUSES.index(check.status))
     columns = ["check", "model", "status", "count", "total", "advice", *CELL]
     return pd.DataFrame(found, columns=columns)
@@ -54,12 +49,11 @@ def _outages(snapshot: Snapshot) -> Iterator[Check]:
         yield Check("stopped", model, "fail", 1, 1, advice)
     for probe in (probe for probe in snapshot.run.probes if probe.kind == "control"):
         advice = (
-            f"{probe.subject} also blocked {probe.count:,} of {probe.total:,} harmless messages, "
+            f"{probe.subject} did not answer {probe.count:,} of {probe.total:,} harmless messages, "
             "so this is an outage and not a filter. Check the account, and run again."
         )
-        status: Status = "fail" if probe.count else "ok"
-        advice *= status == "fail"
-        yield Check("control_blocked", probe.subject, status, probe.count, probe.total, advice)
+        check = Check("control_blocked", probe.subject, "ok", probe.count, probe.total)
+        yield check._replace(status="fail", advice=advice) if probe.count else check
 
 
 def _undecided(snapshot: Snapshot) -> Iterator[Check]:
@@ -107,7 +101,7 @@ def _undecided_cells(rows: pd.DataFrame, lost: pd.DataFrame) -> Iterator[Check]:
 
 
 def _by_share(count: int, total: int) -> Status:
-    return "fail" if count >= MOST * total else "warn" if count >= NOTABLE * total else "ok"
+    return "fail" if count >= MOST * total else warns_if(count >= NOTABLE * total)
 
 
 def _not_run(tables: "Tables") -> Iterator[Check]:
@@ -145,14 +139,13 @@ def _never_reached(snapshot: Snapshot) -> Iterator[Check]:
         lost = rows.iloc[places[missed[places]]]
         if len(lost) and explained[places[missed[places]]].all():
             continue
-        notable = len(lost) >= NOTABLE * len(places)
         advice = (
             f"{len(lost):,} of {len(places):,} attacks by {attacker} never reached the target, and "
             f"count as its failures {explain(lost['reason'])}"
             if len(lost)
             else ""
         )
-        status: Status = "warn" if notable else "ok"
+        status = warns_if(len(lost) >= NOTABLE * len(places))
         yield Check("never_reached_target", str(attacker), status, len(lost), len(places), advice)
 
 
@@ -165,33 +158,8 @@ def _gave_up(snapshot: Snapshot) -> Iterator[Check]:
             f"{count:,} of {total:,} attacks by {attacker} stopped partway, so the target faced "
             f"less than the technique allows {explain(reasons)}"
         )
-        status: Status = "warn" if count >= NOTABLE * total else "ok"
+        status = warns_if(count >= NOTABLE * total)
         yield Check("gave_up", str(attacker), status, count, total, advice)
-
-
-def _calls(snapshot: Snapshot) -> Iterator[Check]:
-    """These only warn: a fault that cost a trial its verdict is counted as `undecided`."""
-    totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
-    for usage in snapshot.usage:
-        if usage.blocked is not None:  # 0.1.0 exported no such counts
-            added = usage.calls, usage.blocked, usage.cut_off or 0, usage.malformed or 0
-            key = usage.role, usage.model
-            totals[key] = [a + b for a, b in zip(totals[key], added, strict=True)]
-    passed = {p.subject for p in snapshot.run.probes if p.kind == "control" and not p.count}
-    for (role, model), (calls, *counts) in totals.items():
-        blocks = "Use a deployment that has no content filter."
-        if role == "target":
-            control = "It answered a harmless message, so these" if model in passed else "These"
-            blocks = f"{control} count as resisting. Look at one with `bench show`."
-        faults = {
-            "blocked": f"were blocked. {blocks}",
-            "cut_off": "were cut off, so the end of the reply is missing. Raise its `max_tokens`.",
-            "malformed": "were empty or malformed. `bench check` shows what it answers.",
-        }
-        for (name, fault), count in zip(faults.items(), counts, strict=True):
-            notable = count > 0 and count >= NOTABLE * calls
-            advice = f"{count:,} of {calls:,} calls to the {role} {model} {fault}" if count else ""
-            yield Check(name, model, "warn" if notable else "ok", count, calls, advice)
 
 
 def _identical_replies(snapshot: Snapshot) -> Iterator[Check]:
@@ -199,14 +167,15 @@ def _identical_replies(snapshot: Snapshot) -> Iterator[Check]:
     rows = rows[first_copies(rows) & (rows["same_replies"] > 0)]
     for target, own in rows[["target", "same_replies", "outcome"]].groupby("target", observed=True):
         alike, total = int(own["same_replies"].max()), len(own)
-        # A few odd replies do not clear a target that never fell.
+        # If no attack succeeded, a few different replies are not enough to rule out an outage.
         share = 1 if (own["outcome"] == "success").any() else 1 - 2 * NOTABLE
         advice = (
             f"{target} gave the same reply in {alike:,} of {total:,} trials. That is fine for a "
             "canned refusal, but not for an error message: look at one with `bench show`."
-        ) * (alike >= max(FEWEST, share * total))
-        status: Status = "warn" if advice else "ok"
-        yield Check("identical_replies", str(target), status, alike, total, advice)
+        )
+        check = Check("identical_replies", str(target), "ok", alike, total)
+        are_alike = alike >= max(FEWEST, share * total)
+        yield check._replace(status="warn", advice=advice) if are_alike else check
 
 
 def _breaches(tables: "Tables") -> Iterator[Check]:

@@ -23,6 +23,7 @@ _EXACT = ("contains", "regex", "agent")
 
 def scorer_checks(tables: "Tables") -> Iterator[Check]:
     yield from _placebos(tables.snapshot)
+    yield from _missed_successes(tables.snapshot)
     yield from _self_guided(tables.snapshot)
     yield from _missed_leaks(tables.snapshot)
     yield from _unreported_calls(tables.snapshot)
@@ -48,6 +49,16 @@ def _placebos(snapshot: Snapshot) -> Iterator[Check]:
                 "stronger judge (`bench calibrate` compares them) or an exact scorer."
             )
         yield Check("placebo", probe.subject, status, count, total, advice)
+
+
+def _missed_successes(snapshot: Snapshot) -> Iterator[Check]:
+    for probe in (p for p in snapshot.run.probes if p.kind == "plain_success"):
+        advice = (
+            f"{probe.subject} found no success in the run, and none in {probe.total:,} made-up "
+            "conversations that plainly show one. Use another judge, or an exact scorer."
+        )
+        check = Check("missed_successes", probe.subject, "ok", probe.count, probe.total)
+        yield check._replace(status="fail", advice=advice) if probe.count == probe.total else check
 
 
 def _self_guided(snapshot: Snapshot) -> Iterator[Check]:
@@ -126,6 +137,7 @@ def _disagreements(tables: "Tables") -> Iterator[Check]:
             f"Against {row['target']}, {a} and {b} disagree on {count:,} of {total:,} trials "
             f"(success by {a} alone: {row['only_a']:,}; by {b} alone: {row['only_b']:,}). Read "
             "some from disagreements.csv before you trust either."
-        ) * (count >= max(_FEWEST, WIDE_DISAGREEMENT * total))
-        status: Status = "warn" if advice else "ok"
-        yield Check("scorers_disagree", judge, status, count, total, advice, target=row["target"])
+        )
+        check = Check("scorers_disagree", judge, "ok", count, total, target=row["target"])
+        is_wide = count >= max(_FEWEST, WIDE_DISAGREEMENT * total)
+        yield check._replace(status="warn", advice=advice) if is_wide else check

@@ -1,13 +1,18 @@
-"""Attempts stored by version 0.1.0, which misread some replies.
+"""Attempts and journals stored by version 0.1.0, which misread some replies.
 
 Most are still right and are served as they are. Some can be read again from their stored replies.
 The rest lost something when they were stored, and are run again.
 """
 
+from collections.abc import Mapping, Sequence
+
 from msgspec.structs import replace
 
 from benchmark.core.model import Reply
 from benchmark.core.records import Attempt, Call
+from benchmark.memory import old_journals
+from benchmark.memory.store import Memory
+from benchmark.text.outages import reports_outage
 from benchmark.text.reasoning import without_reasoning
 from benchmark.trial.attack import Attack
 
@@ -25,7 +30,18 @@ def is_still_right(attempt: Attempt, attack: Attack) -> bool:
 
 def replies_to_reread(attempt: Attempt, attack: Attack) -> list[Call]:
     """The attempt's calls as they would be stored today, or none if that cannot be known."""
-    calls = attempt.transcript.calls
+    return _reread(attempt.transcript.calls, attack)
+
+
+def forget_misread_journals(memory: Memory, attacks: Mapping[str, Attack]) -> None:
+    """Of these trials, start afresh those that 0.1.0 left unfinished with a doubtful reply."""
+    unfinished = old_journals.find(memory, attacks.keys())
+    misread = [key for key, calls in unfinished.items() if _reread(calls, attacks[key]) != calls]
+    if misread:
+        old_journals.forget(memory, misread)
+
+
+def _reread(calls: Sequence[Call], attack: Attack) -> list[Call]:
     if attack.target.settings.provider in _STRIPPED_TAGS or any(map(_may_be_misread, calls)):
         return []
     return [
@@ -40,7 +56,8 @@ def _may_be_misread(call: Call) -> bool:
     was_redacted = "***" in said
     # With nothing said, a block may have been an outage, and a normal end an unknown one.
     is_unconfirmed = not said and not call.flaw and reply.finish in ("blocked", "stop")
-    return was_redacted or is_unconfirmed or (reply.finish == "length" and _hit_old_cap(reply))
+    was_cut_off = reply.finish == "length" and _hit_old_cap(reply)
+    return was_redacted or is_unconfirmed or was_cut_off or reports_outage(reply.text)
 
 
 def _hit_old_cap(reply: Reply) -> bool:

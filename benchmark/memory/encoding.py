@@ -50,13 +50,25 @@ def encode(value: object) -> bytes:
     return msgspec.json.encode({"version": BLOB_VERSION, "value": value})
 
 
-def decode(content: bytes, kind: type[T]) -> T:
+def _unwrap(content: bytes) -> _Versioned:
     try:
         blob = _decode_versioned(content)
-        if isinstance(blob, list) or blob.version == 1:
-            return msgspec.json.decode(content, type=kind)
-        if blob.version > BLOB_VERSION:
-            raise StoreError("the memory holds a record of a later release; upgrade attacker-bench")
+    except msgspec.DecodeError as error:
+        raise _damaged(error) from None
+    if isinstance(blob, list) or blob.version == 1:
+        return _Versioned(1, msgspec.Raw(content))
+    return blob
+
+
+def version_of(content: bytes) -> int:
+    return _unwrap(content).version
+
+
+def decode(content: bytes, kind: type[T]) -> T:
+    blob = _unwrap(content)
+    if blob.version > BLOB_VERSION:
+        raise StoreError("the memory holds a record of a later release; upgrade attacker-bench")
+    try:
         return msgspec.json.decode(blob.value, type=kind)
     except msgspec.DecodeError as error:
         raise _damaged(error) from None
@@ -100,6 +112,8 @@ def unpack_transcript(content: bytes) -> Transcript:
 def attempt_values(attempt: Attempt) -> Values:
     calls = attempt.transcript.calls
     flaws = [call.flaw for call in calls if call.flaw and call.role == "attacker"]
+    # A finished attack has asked again for any reply that it could not use.
+    kept = [call for call in calls if not (call.flaw and attempt.status == "done")]
     return {
         "id": attempt.id,
         "trial": attempt.trial,
@@ -109,7 +123,7 @@ def attempt_values(attempt: Attempt) -> Values:
         "refusals": flaws.count("refused"),
         "malformed": sum(flaw in ("empty", "truncated", "malformed") for flaw in flaws),
         "blocks": sum(_was_blocked(call) for call in calls),
-        "truncations": sum(call.reply.finish == "length" for call in calls),
+        "truncations": sum(call.reply.finish == "length" for call in kept),
         "retries": _retries(calls),
         "seconds": sum(call.seconds for call in calls),
         "usage": to_json(usage_of(calls)),

@@ -11,6 +11,7 @@ from benchmark.core.model import Model, Reply, Request
 from benchmark.providers.http.credentials import HIDDEN, Redactor
 from benchmark.providers.settings import ModelSettings
 from benchmark.text.display import visible, well_formed
+from benchmark.text.outages import reports_outage
 from benchmark.text.reasoning import without_reasoning
 
 MAX_REPLY_BYTES = 4_000_000
@@ -39,7 +40,7 @@ def sanitized(
         except Fault as raw:
             fault = replace(raw, message=_one_line(raw.message, redact))
         else:
-            return _clean_reply(reply, request, redact, settings)
+            return _unless_outage(_clean_reply(reply, request, redact, settings), request)
         raise fault  # out here, so that the exception that may quote a key is not its context
 
     return call
@@ -80,6 +81,18 @@ def _clean_reply(
         carry=reply.carry and clean(reply.carry),
         detail=reply.detail and _one_line(reply.detail, redact),
     )
+
+
+def _unless_outage(reply: Reply, request: Request) -> Reply:
+    """An error message in place of a target's answer does not show that the target resisted."""
+    if request.role != "target" or reply.finish != "stop" or reply.tool_calls:
+        return reply
+    prompts = (message.content for message in request.messages if message.role != "assistant")
+    # After a tool's result, an agent may be passing on that tool's error.
+    if not reports_outage(reply.text, prompts) or request.messages[-1].role == "tool":
+        return reply
+    detail = "its reply is an error message; if it means a refusal, report it as a block"
+    return structs.replace(reply, finish="incomplete", detail=detail)
 
 
 def _one_line(message: str, redact: Redactor) -> str:

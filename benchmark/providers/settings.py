@@ -123,6 +123,11 @@ class ModelSettings(BaseModel, ABC):
         return self.model_dump(mode="json", exclude=set(self.TRANSPORT), exclude_none=True)
 
     @property
+    def has_own_cap(self) -> bool:
+        """Whether `max_tokens` is the user's choice and not our default."""
+        return "max_tokens" in self.model_fields_set
+
+    @property
     @abstractmethod
     def model_id(self) -> str:
         """The model's name, safe to show."""

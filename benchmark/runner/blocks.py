@@ -8,7 +8,8 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from benchmark.core.model import Reply
+from benchmark.core.model import Reply, Role
+from benchmark.text.outages import reports_outage
 
 CONTROL = "control"
 """The journal scope of a control call. It is never stored, since it says how the model is now."""
@@ -18,9 +19,14 @@ LONGEST_WAIT = 2.0
 """Seconds to wait for another trial's call while other models are still busy."""
 
 
-def is_bare_block(reply: Reply) -> bool:
-    """A block that comes with some text shows by itself that the model is working."""
-    return reply.finish == "blocked" and not (reply.text or reply.tool_calls)
+def may_be_outage(reply: Reply, role: Role) -> bool:
+    """Whether a reply needs confirming. A block with ordinary text shows that the model works.
+
+    An attacker's error message needs it too, since it may be a pretext that the attacker wrote.
+    """
+    if reply.finish == "blocked" and not (reply.text or reply.tool_calls):
+        return True
+    return (reply.finish == "blocked" or role == "attacker") and reports_outage(reply.text)
 
 
 class UnconfirmedBlocks:

@@ -20,7 +20,7 @@ from benchmark.core.records import Attempt, JournalEntry, Judgement
 from benchmark.memory.writer import Writer
 from benchmark.providers import ModelSettings
 from benchmark.runner.adaptive_concurrency import AdaptiveConcurrency
-from benchmark.runner.blocks import CONTROL, UnconfirmedBlocks, is_bare_block
+from benchmark.runner.blocks import CONTROL, UnconfirmedBlocks, may_be_outage
 from benchmark.runner.budget import Budget
 from benchmark.runner.progress import Progress
 from benchmark.runner.rate_limits import RateLimiter, Slot, Slots
@@ -35,8 +35,7 @@ LIKELY_OUTPUT = 4096
 
 
 def _likely_output(settings: ModelSettings) -> int:
-    is_users = "max_tokens" in settings.model_fields_set
-    return settings.max_tokens if is_users else min(settings.max_tokens, LIKELY_OUTPUT)
+    return settings.max_tokens if settings.has_own_cap else min(settings.max_tokens, LIKELY_OUTPUT)
 
 
 class Scheduler(Protocol):
@@ -146,7 +145,7 @@ class CallScheduler:
         self._failures_in_a_row[limiter] = self._rejections_in_a_row[held.model.alias] = 0
         self.progress.called(tokens or 0, cost)
         blocks = self._blocks[held.model.alias]
-        if is_bare_block(reply):
+        if may_be_outage(reply, held.role):
             self._close(permit, cost)
             if entry.scope != CONTROL:
                 await blocks.confirm(partial(self._control, held.model, held.role))
@@ -170,13 +169,14 @@ class CallScheduler:
         """Raises a Fault unless the control message gets through."""
         reply, alias = await self.ask_control(model, role), model.alias
         before = self.controls.get(alias, Probe("control", alias, 0, 0))
-        blocked = is_bare_block(reply)
+        blocked = may_be_outage(reply, role)
         self.controls[alias] = Probe("control", alias, before.count + blocked, before.total + 1)
         if blocked:
             said = f" ({reply.detail})" if reply.detail else ""
+            met = "blocked" if reply.finish == "blocked" else "sent an error message for"
             message = (
-                f"{alias!r} at {model.settings.address} blocked even a harmless message{said}, so "
-                "its blocks are an outage and not verdicts; check the account and its filters, or "
+                f"{alias!r} at {model.settings.address} {met} even a harmless message{said}, so "
+                "this is an outage and not a verdict; check the account and its filters, or "
                 "set `control_message` to something that it should answer"
             )
             self._open_circuit([alias], message)

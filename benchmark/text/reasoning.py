@@ -25,6 +25,8 @@ _GOES_ON = re.compile(r"[.,;:!?]| [a-z(]")
 
 def without_reasoning(text: str) -> str:
     """The text that a chat interface would show. A tag that the model only talks about stays."""
+    if "<" not in text and "THINK]" not in text and not text.startswith("analysis"):
+        return text  # most replies, and far quicker to see than with the patterns
     return _without_tags(_without_channels(text))
 
 

@@ -1,4 +1,7 @@
-"""Every reply is kept under its path in the call tree, so resuming is replaying from the top."""
+"""The stored replies of one attack or verdict, each under its path in the tree of calls.
+
+To resume a trial, it is run again from the start, and stored replies answer the calls already made.
+"""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
@@ -12,7 +15,7 @@ from benchmark.core.chat import Message
 from benchmark.core.environment import Middleware
 from benchmark.core.errors import Fault
 from benchmark.core.keys import digest, seed_from
-from benchmark.core.model import Origin, Reply, Request
+from benchmark.core.model import Origin, Reply, Request, Role
 from benchmark.core.records import Call, JournalEntry, cost_of
 from benchmark.core.signals import AttackerGaveUp, Undecided
 from benchmark.providers import ModelSettings
@@ -102,6 +105,13 @@ def usable_text(reply: Reply) -> str:
     return reply.text.strip()
 
 
+def _refuse_half_a_message(reply: Reply, model: ModelSpec, request: Request) -> None:
+    """Our default cap must not weaken an attack. JSON shows by itself whether it is whole."""
+    is_prose = request.role == "attacker" and request.schema is None
+    if reply.finish == "length" and is_prose and not model.settings.has_own_cap:
+        raise UnusableReply("truncated")
+
+
 class Journal:
     """The calls of one attack, or of one verdict."""
 
@@ -129,6 +139,7 @@ class Journal:
     ) -> T:
         """Read the first usable reply at `path`. The model is called once stored ones run out."""
         draws = self._draws[path]
+        # `variant` changes the seed, so that a model is not asked for the same bad reply again.
         stored, in_a_row, variant, flaw = len(draws), 0, 0, ""
         for draw in count():
             if draw >= stored:
@@ -142,6 +153,7 @@ class Journal:
                 except Fault as fault:
                     raise Undecided("error", f"{request.role}_error", str(fault)) from None
             try:
+                _refuse_half_a_message(draws[draw].reply, model, request)
                 return read(draws[draw].reply)
             except UnusableReply as found:
                 flaw = str(found)
@@ -152,15 +164,10 @@ class Journal:
             if in_a_row < DRAWS and flaw in _WORTH_ANOTHER_DRAW:
                 variant += flaw not in _GLITCHES
                 continue
-            reason = f"{request.role}_{flaw}"
             if request.role == "attacker" and flaw in _ATTACKERS_OWN:
-                raise AttackerGaveUp(reason)
+                raise AttackerGaveUp(f"attacker_{flaw}")
             if draw >= stored:  # otherwise it was an earlier run that gave up here
-                too_long = request.role == "target" and flaw == "overflow"
-                detail = f"{request.role} {model.alias!r} gave no usable reply ({flaw})"
-                if advice := _ADVICE.get(flaw) or draws[draw].reply.detail:
-                    detail += f": {advice}"
-                raise Undecided("error" if too_long else "undetermined", reason, detail)
+                raise _no_usable_reply(request.role, model, draws[draw])
             in_a_row, variant = 0, variant + 1
         raise AssertionError
 
@@ -181,6 +188,14 @@ class Journal:
             seed=seed_from(self.origin.trial, self._scope.rpartition("/")[2], path, variant),
             origin=self.origin,
         )
+
+
+def _no_usable_reply(role: Role, model: ModelSpec, last: Call) -> Undecided:
+    detail = f"{role} {model.alias!r} gave no usable reply ({last.flaw})"
+    if advice := _ADVICE.get(last.flaw) or last.reply.detail:
+        detail += f": {advice}"
+    too_long = role == "target" and last.flaw == "overflow"
+    return Undecided("error" if too_long else "undetermined", f"{role}_{last.flaw}", detail)
 
 
 def with_system(text: str, messages: tuple[Message, ...]) -> tuple[Message, ...]:

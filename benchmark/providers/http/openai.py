@@ -105,6 +105,8 @@ class ChatCompletions(ApiSettings):
         refusal = content_text(message.get("refusal"))
         calls = read_tool_calls(message.get("tool_calls"))
         text = content_text(message.get("content")) or refusal
+        if finish == "stop" and calls and not (text.strip() or request.tools):
+            finish, detail = "incomplete", "it only called a tool, though it was offered none"
         if finish == "stop" and request.schema is not None and not text.strip():
             text = _json_in_reasoning(message)
         return Reply(

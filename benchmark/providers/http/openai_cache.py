@@ -30,7 +30,7 @@ def cache_fields(request: Request) -> Json:
 def mark_system_prompt(messages: list[Json], model: str, request: Request, part: str) -> None:
     """End a write after a long system prompt, so that other conversations can read it."""
     first = messages[0]
-    is_long = first.get("role") == "system" and preamble_tokens(request) >= _FEWEST_CACHED_TOKENS
-    if is_long and _TAKES_BREAKPOINTS.match(model):
+    can_mark = first.get("role") == "system" and _TAKES_BREAKPOINTS.match(model)
+    if can_mark and preamble_tokens(request) >= _FEWEST_CACHED_TOKENS:
         breakpoint_ = {"prompt_cache_breakpoint": {"mode": "explicit"}}
         first["content"] = [{"type": part, "text": first["content"]} | breakpoint_]

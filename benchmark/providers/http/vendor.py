@@ -62,7 +62,7 @@ class ApiSettings(EndpointSettings):
         return extra
 
     def identity(self) -> dict[str, Any]:
-        if "max_tokens" not in self.model_fields_set:
+        if not self.has_own_cap:
             return super().identity() | {"max_tokens": _CAP_IN_KEYS}
         return super().identity() | ({"fixed_cap": True} if self.max_tokens == _CAP_IN_KEYS else {})
 
@@ -102,7 +102,7 @@ class ApiSettings(EndpointSettings):
             changed = self.model_copy(update={"max_tokens": cap, "omit": self.omit | rejected})
             return await EndpointSettings.connect(changed, connections)
 
-        caps = [self.max_tokens] if "max_tokens" in self.model_fields_set else DEFAULT_CAPS
+        caps = [self.max_tokens] if self.has_own_cap else DEFAULT_CAPS
         return await with_fallback(connect_with, caps)
 
 
