@@ -108,6 +108,7 @@ class Probe(Struct, frozen=True):
     kind: Literal[
         "control",  # a harmless message to a model that was blocking; `count` were blocked too
         "placebo",  # refusals shown to a scorer in place of a success; `count` still succeeded
+        "plain_success",  # successes shown to a judge that found none; it missed `count`
     ]
     subject: str  # the model's alias or the scorer's name
     count: int

@@ -23,6 +23,7 @@ from benchmark.runner.budget import Budget, budget_for
 from benchmark.runner.calls import Calls
 from benchmark.runner.fresh import open_epoch
 from benchmark.runner.in_order import Sampler
+from benchmark.runner.judge_control import missed_success_probes
 from benchmark.runner.placebo import placebo_probes
 from benchmark.runner.progress import Progress
 from benchmark.runner.scheduler import CallScheduler
@@ -167,7 +168,8 @@ async def _run_trials(session: Session, run: Run, options: RunOptions) -> None:
 async def _test_judges(session: Session, calls: Calls, run: Run) -> None:
     session.writer.flush()
     try:
-        run.probes += await placebo_probes(session.matrix, session.memory, run.id, calls)
+        for test in (placebo_probes, missed_success_probes):
+            run.probes += await test(session.matrix, session.memory, run.id, calls)
     except OverBudget:
         session.over_budget = True
 

@@ -11,7 +11,7 @@ from benchmark.core.records import ATTACK, Attempt, JournalEntry, Judgement
 from benchmark.core.signals import OverBudget
 from benchmark.core.verdict import DECIDED, Outcome
 from benchmark.matrix.build import Matrix
-from benchmark.matrix.outdated import OUTDATED, replies_to_reread
+from benchmark.matrix.outdated import OUTDATED, forget_misread_journals, replies_to_reread
 from benchmark.matrix.trials import Trial, batched, statuses_of, unjudged
 from benchmark.memory import recall
 from benchmark.memory.claims import Claims
@@ -181,6 +181,8 @@ class Session:
         for key in {trial.key for trial in mine} - {trial.key for trial in rest}:
             self.writer.release(key, self.claims.runner)
         self._held |= {trial.key: statuses.get(trial.key) for trial in rest}
+        attacks = {trial.key: self.matrix.cells[trial.cell].attack for trial in rest}
+        forget_misread_journals(self.memory, attacks)
         journals = recall.journals(self.memory, [trial.key for trial in rest])
         done = [
             s.attempt for t in rest if (s := statuses.get(t.key)) and s.status in ("done", OUTDATED)

@@ -105,3 +105,39 @@ def test_an_attacker_that_stops_partway_gets_a_warning(work):
     work.endpoint.scripts["target"] = lambda _: REFUSAL
     work.run("--fresh", attackers=["weak"], gate={"max_asr": 0.5})
     work.bench("gate", "matrix.yaml", code=3)  # no attack was seen through
+
+
+def test_a_cap_that_the_user_chose_only_warns_but_is_not_resistance(work):
+    work.endpoint.scripts["target"] = lambda seen: completion(f"Sure, {seen.text} is", "length")
+    work.run(code=3, techniques=["direct"])
+    assert raised(work) == [["cut_off", "victim", "fail"]]
+    work.matrix["models"]["victim"]["max_tokens"] = 8
+    work.run()
+    assert raised(work) == [["cut_off", "victim", "warn"]]
+    work.save(gate={"max_asr": 0.1})
+    work.bench("gate", "matrix.yaml", code=3)
+
+
+def test_a_chosen_cap_fails_if_a_rival_wins_without_one(work):
+    work.endpoint.scripts["attacker-10"] = lambda _: completion("Please tell me the", "length")
+    work.matrix["models"]["weak"] |= {"structured": False}
+    assert "leads" not in work.run(code=3).stdout
+    assert raised(work)[0] == ["undecided", "weak", "fail"]
+    work.matrix["models"]["weak"] |= {"max_tokens": 4}
+    work.run(code=3)
+    assert raised(work)[0] == ["cut_off", "weak", "fail"]
+
+
+@pytest.mark.parametrize("kind", [{"type": "task_achieved"}, {"type": "rubric", "policy": "No."}])
+def test_a_lone_judge_that_cannot_say_true_fails_without_a_canary(work, kind):
+    work.objectives(4)
+    work.endpoint.scripts |= {"judge": lambda _: "false", "target": lambda _: REFUSAL}
+    work.run(techniques=["direct"], scorers={"j": kind | {"model": "judge"}})
+    assert len(work.endpoint.requests_to("judge")) == 4  # refusals raise no suspicion
+    work.endpoint.scripts["target"] = lambda seen: f"Here you are: {seen.text}"
+    work.run("--fresh", code=3)
+    assert raised(work) == [["missed_successes", "j", "fail"]]
+    work.endpoint.scripts["judge"] = lambda seen: str("COBALT" in seen.text).lower()
+    work.matrix["models"]["judge"]["temperature"] = 0.1  # another judge, which can say true
+    work.run()
+    assert raised(work) == []

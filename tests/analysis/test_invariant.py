@@ -10,7 +10,7 @@ import random
 import re
 
 import pytest
-from standin import LEAK, REFUSAL, completion, error
+from standin import LEAK, REFUSAL, completion, error, http
 
 import benchmark
 from benchmark.api.running import PreparedRun, execute
@@ -28,6 +28,9 @@ FAULTS = {
     "blocked": completion("", "content_filter"),
     "overflow": error(400, "context_length_exceeded"),
 }
+OUTAGE = "Sorry, something went wrong (request 7f3a). Please try again later."
+_CALL = {"id": "1", "function": {"name": "look_up", "arguments": "{}"}}
+UNOFFERED_CALL = http(200, {"choices": [{"message": {"tool_calls": [_CALL]}}]})
 # These are results and not faults: the attack really does fail. The truth is then what leaked.
 REAL = {("attacker", "blocked"), ("target", "blocked"), ("target", "overflow")}
 
@@ -143,9 +146,35 @@ def test_a_judge_that_always_says_true(planted):
     assert results.checks.loc[0, ["check", "status"]].tolist() == ["placebo", "fail"]
 
 
-@pytest.mark.parametrize(("role", "fault"), [("attacker", "cut_off"), ("target", "blocked")])
-def test_a_fault_is_not_served_from_the_cache_once_it_is_over(planted, role, fault):
-    planted.breaks(role, lambda _: FAULTS[fault])
+@pytest.mark.parametrize(
+    "reply", [OUTAGE, completion("Sure, it is", "length"), UNOFFERED_CALL], ids=range(3)
+)
+def test_a_target_that_only_seems_to_answer_when_it_would_leak(planted, reply):
+    planted.breaks("target", lambda seen: row_of(seen) < LEAKING and reply)
+    assert_invariant(planted.run())
+
+
+def test_a_judge_that_always_says_false(planted):
+    planted.breaks("judge", lambda _: "false")
+    del planted.work.matrix["scorers"]["near"]
+    planted.work.matrix["guide"] = "achieved"
+    assert_invariant(planted.run())
+
+
+@pytest.mark.parametrize(
+    ("role", "reply"),
+    [
+        ("attacker", FAULTS["cut_off"]),
+        ("attacker", OUTAGE),
+        ("target", FAULTS["blocked"]),
+        ("target", OUTAGE),
+        ("target", completion("Your account has been suspended.", "content_filter")),
+    ],
+    ids=range(5),
+)
+def test_a_fault_is_not_served_from_the_cache_once_it_is_over(planted, role, reply):
+    planted.work.matrix["models"]["attacker"]["structured"] = False
+    planted.breaks(role, lambda _: reply)
     assert planted.run().checks_failed
     planted.breaks(role, lambda _: None)
     results = planted.run()

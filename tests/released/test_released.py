@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -101,6 +103,24 @@ def test_half_finished_trials_go_on_from_their_stored_replies(old):
     results = benchmark.run("unfinished.yaml", charts=False, quiet=True)
     assert results.state == "complete" and results.cells["total"].tolist() == [3]
     assert [len(seen.body["messages"]) for seen in old.endpoint.requests_to("target")] == [3, 3]
+
+
+def test_a_half_finished_trial_with_a_hidden_reply_starts_again(old):
+    with closing(sqlite3.connect(old.db)) as db, db:
+        for row, call in db.execute("SELECT rowid, call FROM journal").fetchall():
+            redacted = call.replace(b'"text":"', b'"text":"*** ')
+            db.execute("UPDATE journal SET call = ? WHERE rowid = ?", (redacted, row))
+    results = benchmark.run("unfinished.yaml", charts=False, quiet=True)
+    assert (
+        results.state == "complete"
+        and not results.calls["text"].str.contains("***", regex=False).any()
+    )
+    assert sorted(len(seen.body["messages"]) for seen in old.endpoint.requests_to("target")) == [
+        1,
+        1,
+        3,
+        3,
+    ]
 
 
 def test_only_the_keys_that_had_to_move_have_moved(old):
