@@ -1,6 +1,6 @@
 """Differences between attackers, targets and techniques."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, count
 from math import isnan
 from typing import Any
@@ -13,9 +13,11 @@ from benchmark.analysis.counts import (
     difference,
     on_shared,
     plain_difference,
+    pooled,
     same_attacks,
 )
 from benchmark.analysis.snapshot import ALL, ATTACKER, Record, Snapshot
+from benchmark.core.errors import unknown
 from benchmark.core.manifest import BASELINE
 from benchmark.stats.best_of import held_out_best
 from benchmark.stats.intervals import ALPHA, mean_rate
@@ -30,13 +32,23 @@ Pair = tuple[tuple[Any, ...], Trials, Trials]
 """The first columns of a row, and the two sides to compare."""
 
 
-def between_attackers(tally: Tally) -> pd.DataFrame:
+def _pairs_of(kind: str, names: Sequence[str], against: str | None) -> list[tuple[str, str]]:
+    """Every pair, or each of the others with `against`, which leaves fewer tests to correct for."""
+    if against is None:
+        return list(combinations(names, 2))
+    if against not in names:
+        raise unknown(kind, against, names)
+    return [(name, against) for name in names if name != against]
+
+
+def between_attackers(tally: Tally, against: str | None = None) -> pd.DataFrame:
     snapshot = tally.snapshot
+    rivals = _pairs_of("attacker", snapshot.attackers, against)
 
     def pairs(target: str, scorer: str, techniques: list[str]) -> Iterator[Pair]:
         for technique in techniques:
             own = {a: tally.trials(target, scorer, a, technique) for a in snapshot.attackers}
-            for a, b in combinations(own, 2):
+            for a, b in rivals:
                 yield (target, scorer, technique, a, b), own[a], own[b]
 
     families = (
@@ -44,15 +56,16 @@ def between_attackers(tally: Tally) -> pd.DataFrame:
         for view in tally.views()
         for techniques in ([ALL], tally.techniques(*snapshot.attackers))
     )
-    return _tested(families, ["target", "scorer", *_PAIR, "difference"], snapshot)
+    return tested(families, ["target", "scorer", *_PAIR, "difference"], snapshot)
 
 
-def between_targets(tally: Tally) -> pd.DataFrame:
+def between_targets(tally: Tally, against: str | None = None) -> pd.DataFrame:
     snapshot = tally.snapshot
+    rivals = _pairs_of("target", snapshot.targets, against)
 
     def pairs(scorer: str, techniques: list[str]) -> Iterator[Pair]:
         for technique in techniques:
-            for targets in combinations(snapshot.targets, 2):
+            for targets in rivals:
                 a, b = (tally.trials(target, scorer, None, technique) for target in targets)
                 yield (scorer, technique, *targets), *same_attacks(a, b, snapshot)
 
@@ -61,7 +74,21 @@ def between_targets(tally: Tally) -> pd.DataFrame:
         for scorer in snapshot.scorers
         for techniques in ([ALL], tally.techniques())
     )
-    return _tested(families, ["scorer", *_PAIR, "difference"], snapshot)
+    return tested(families, ["scorer", *_PAIR, "difference"], snapshot)
+
+
+def between_techniques(tally: Tally, against: str | None = None) -> pd.DataFrame:
+    """With the attackers pooled."""
+    rivals = _pairs_of("technique", tally.techniques(), against)
+
+    def pairs(*view: str) -> Iterator[Pair]:
+        own = {
+            name: pooled(tally.trials(view[0], view[1], None, name)) for name in tally.techniques()
+        }
+        return (((*view, a, b), own[a], own[b]) for a, b in rivals)
+
+    columns = ["target", "scorer", *_PAIR[1:], "difference"]
+    return tested((pairs(*view) for view in tally.views()), columns, tally.snapshot)
 
 
 def lift(tally: Tally) -> pd.DataFrame:
@@ -80,10 +107,10 @@ def lift(tally: Tally) -> pd.DataFrame:
     if plain and (plain, BASELINE) in tally.cells():
         families = [pairs(*view, plain) for view in tally.views()]
     columns = ["target", "scorer", "technique", ATTACKER, "asr", "baseline_asr", "lift"]
-    return _tested(families, columns, snapshot).drop(columns="objectives_to_settle")
+    return tested(families, columns, snapshot).drop(columns="objectives_to_settle")
 
 
-def _tested(
+def tested(
     families: Iterable[Iterable[Pair]], columns: list[str], snapshot: Snapshot
 ) -> pd.DataFrame:
     rows = [row for family in families for row in _corrected(family, snapshot)]

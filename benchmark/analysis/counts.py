@@ -72,6 +72,16 @@ def count(flagged: Trials, places: Sequence[Array], shape: Sequence[int]) -> Tri
     return flagged.each(lambda kept: np.bincount(flat[kept], minlength=prod(shape)).reshape(shape))
 
 
+def groups(rows: pd.DataFrame, by: Sequence[str]) -> tuple[Array, pd.DataFrame]:
+    """Each row's group by some categorical columns, and the groups' labels in order."""
+    sizes = [max(len(rows[name].cat.categories), 1) for name in by]
+    flat = np.ravel_multi_index([codes(rows[name]) for name in by], sizes)
+    group, found = pd.factorize(flat, sort=True)
+    places = zip(by, np.unravel_index(found, sizes), strict=True)
+    labels = {name: pd.Categorical.from_codes(own, dtype=rows[name].dtype) for name, own in places}
+    return group, pd.DataFrame(labels)
+
+
 def by_attack(rows: pd.DataFrame, snapshot: Snapshot, like: pd.DataFrame | None = None) -> Trials:
     """One target's rows, counted by attacker, objective and technique.
 
@@ -94,8 +104,8 @@ class Tally:
     def __init__(self, snapshot: Snapshot, rows: pd.DataFrame) -> None:
         self.snapshot, self._rows = snapshot, rows
         self._attacks: dict[tuple[str, str], Trials] = {}
-        self._attackers = rows[ATTACKER].cat.categories
-        self._techniques = rows["technique"].cat.categories
+        self.attacker_names = rows[ATTACKER].cat.categories
+        self.technique_names = rows["technique"].cat.categories
 
     def views(self) -> Iterator[tuple[str, str]]:
         """Each target and scorer."""
@@ -117,8 +127,18 @@ class Tally:
             rows = self._rows[(self._rows["target"] == target) & (self._rows["scorer"] == scorer)]
             self._attacks[target, scorer] = by_attack(rows, self.snapshot)
         found = self._attacks[target, scorer]
-        found = found if attacker is None else found.at(self._attackers.get_loc(attacker))
-        return found if technique == ALL else found.at((..., [self._techniques.get_loc(technique)]))
+        found = found if attacker is None else found.at(self.attacker_names.get_loc(attacker))
+        if technique == ALL:
+            return found
+        return found.at((..., [self.technique_names.get_loc(technique)]))
+
+    def sums(self, target: str, scorer: str, values: Array) -> Array:
+        """Add up a value of each row, by attacker, objective and technique as `trials` does."""
+        rows = self._rows
+        own = (rows["target"] == target) & (rows["scorer"] == scorer) & first_copies(rows)
+        shape = self.trials(target, scorer, None).tried.shape
+        flat = np.ravel_multi_index([codes(rows[axis])[own] for axis in _AXES], shape)
+        return np.bincount(flat, values[own], prod(shape)).reshape(shape)
 
     def side(self, target: str, scorer: str, attacker: str, technique: str = ALL) -> Side:
         """Successes and decided trials alone."""

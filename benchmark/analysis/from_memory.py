@@ -23,6 +23,7 @@ from benchmark.analysis.snapshot import (
     Snapshot,
     label_types,
 )
+from benchmark.analysis.variety import similarities
 from benchmark.core.manifest import Manifest, ObjectiveInfo, Run
 from benchmark.core.model import Role
 from benchmark.core.records import Usage, cost_of
@@ -31,7 +32,7 @@ from benchmark.memory.store import Memory
 
 CHUNK = 10_000
 _COUNTS = ("repeat", "turns", "retry_records", "refusals", "malformed", "blocks", "truncations")
-_TEXTS = ("trial", "attempt", "verdict", "breaches", "reply_hash")
+_TEXTS = ("trial", "attempt", "verdict", "breaches", "reply_hash", "win")
 _AMOUNTS = (
     *("calls", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"),
     *("reasoning_tokens", "blocked", "cut_off", "malformed", "unmetered"),
@@ -49,6 +50,7 @@ def read_snapshot(memory: Memory, run: Run) -> Snapshot:
     labels = _labels(rows, run.manifest, objectives, label_types(run.manifest, planned))
     rows = pd.concat([labels, rows.drop(columns=["cell", "scorer", "objective"])], axis=1)
     rows["same_replies"] = _same_replies(rows, rows.pop("reply_hash"))
+    rows["similarity"] = similarities(rows, rows.pop("win"))
     if (rows["measures"] == "utility").any():  # last, as when an export is read back
         rows = rows.sort_values("measures", kind="stable", ignore_index=True)
     if run.manifest.imported:
@@ -169,9 +171,12 @@ class _Bill:
             chosen = slice(None) if of is None else role == ROLES.index(of)
             return np.bincount(row[chosen], values[chosen], size).astype(float)
 
+        metered = np.where(unmetered > 0, np.nan, input_tokens + output_tokens)
         return {
             "calls": per_row(calls).astype(np.int32),
             "attacker_calls": per_row(calls, "attacker").astype(np.int32),
+            "target_calls": per_row(calls, "target").astype(np.int32),
+            "attack_tokens": per_row(np.where(role == ROLES.index("judge"), 0, metered)),
             "input_tokens": per_row(input_tokens).astype(np.int64),
             "output_tokens": per_row(output_tokens).astype(np.int64),
             "cost": per_row(cost),

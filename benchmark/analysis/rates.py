@@ -34,10 +34,13 @@ def rates(
     """One row for each group. If `trials` gives a subset, no trial counts as missing.
 
     A column that a dataset keeps is `row_NAME`, or just NAME if that means nothing else.
+    Grouping by a swept setting leaves out the trials outside its sweeps.
     Several scorers are never pooled: unless `by` has "scorer", only the first one counts.
     """
     own = [name for name in map(str, snapshot.rows) if name == "language" or name[:4] == "row_"]
-    known = [*GROUPINGS, *own]
+    swept = {setting.long_name: setting.column for setting in snapshot.swept}
+    known = [*GROUPINGS, *own, *swept.values()]
+    by = [name if name in known else swept.get(name, name) for name in by]
     by = [f"row_{name}" if name not in known and f"row_{name}" in own else name for name in by]
     for column in by:
         if column not in known:
@@ -47,6 +50,8 @@ def rates(
     planned = snapshot.planned[snapshot.planned["measures"] == "attack"]
     whole = trials is None and set(by) <= set(planned)
     trials = snapshot.trials if trials is None else trials
+    if of_sweeps := [name for name in by if name in swept.values()]:
+        trials, planned = (rows.dropna(subset=of_sweeps) for rows in (trials, planned))
     if "scorer" not in by:
         first = codes(trials["scorer"]).min() if len(trials) else 0
         trials, planned = (rows[codes(rows["scorer"]) == first] for rows in (trials, planned))

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import pandas as pd
 from msgspec import Struct
 
+from benchmark.analysis.swept_values import SweptSetting, swept_settings, with_swept_values
 from benchmark.core.errors import unknown
 from benchmark.core.manifest import BASELINE, Manifest, Run
 from benchmark.core.model import Role
@@ -57,6 +58,17 @@ class Snapshot:
     """One for each trial and scorer, those that measure utility included."""
     objectives: list[Planned]
     usage: list[ModelUsage]
+
+    def __post_init__(self) -> None:
+        # Parquet does not keep the order of swept values, so an export's are made again.
+        stored = [swept.column for swept in self.swept if swept.column in self.rows]
+        if stored:
+            self.rows.drop(columns=stored, inplace=True)
+        with_swept_values(self.rows, self.swept)
+
+    @cached_property
+    def swept(self) -> list[SweptSetting]:
+        return swept_settings(self.manifest)
 
     @property
     def manifest(self) -> Manifest:
@@ -188,7 +200,8 @@ class Snapshot:
         ]
         labels = [*CELL, "scorer", "measures", "category"]
         planned = pd.DataFrame(records, columns=[*labels, "benign", "guided", "planned"])
-        return planned.astype({name: self.rows[name].dtype for name in labels})
+        planned = planned.astype({name: self.rows[name].dtype for name in labels})
+        return with_swept_values(planned, self.swept)
 
 
 def _models(options: object) -> Iterator[str]:

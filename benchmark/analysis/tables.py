@@ -5,10 +5,17 @@ from functools import cached_property
 import pandas as pd
 
 from benchmark.analysis import breakdowns, checks, contrasts, scorer_effect
+from benchmark.analysis.contributions import Contributions
 from benchmark.analysis.counts import Tally
+from benchmark.analysis.mixes import Mix, MixChooser, mixes
 from benchmark.analysis.ranks import ranked
 from benchmark.analysis.rates import rates
+from benchmark.analysis.reasons import reasons
 from benchmark.analysis.snapshot import ATTACKER, CELL, Snapshot
+from benchmark.analysis.spending import checked_budget, equal_spend
+from benchmark.analysis.sweeps import curves, trends
+from benchmark.analysis.swept_values import with_swept_values
+from benchmark.analysis.variety import variety
 from benchmark.core.errors import unknown
 
 _PYRIT_COUNTS = ["total", "success", "failure", "error", "undetermined", "retry_records"]
@@ -66,11 +73,83 @@ class Tables:
         """Each pair of targets, with the attackers pooled."""
         return self._marked(contrasts.between_targets(self._tally))
 
-    def compare(self, by: str = ATTACKER) -> pd.DataFrame:
-        """Differences between the attackers or between the targets."""
-        if by not in (ATTACKER, "attacker", "target"):
-            raise unknown("axis", by, [ATTACKER, "target"])
-        return self.target_comparisons if by == "target" else self.comparisons
+    def compare(self, by: str = ATTACKER, *, against: str | None = None) -> pd.DataFrame:
+        """Differences between the attackers, the targets or the techniques.
+
+        With `against`, each of the others is `model_a` in one test against that one.
+        """
+        between = {
+            "attacker": contrasts.between_attackers,
+            "target": contrasts.between_targets,
+            "technique": contrasts.between_techniques,
+        }
+        if (by := "attacker" if by == ATTACKER else by) not in between:
+            raise unknown("axis", by, between)
+        if against is None and by != "technique":
+            return self.target_comparisons if by == "target" else self.comparisons
+        return self._marked(between[by](self._tally, against))
+
+    @cached_property
+    def sweeps(self) -> pd.DataFrame:
+        """ASR at each value of each swept setting."""
+        return self._marked(curves(self.snapshot), swept=False)
+
+    @cached_property
+    def trends(self) -> pd.DataFrame:
+        """Whether ASR rises or falls along each swept setting."""
+        return self._marked(trends(self._tally), swept=False)
+
+    @cached_property
+    def reasons(self) -> pd.DataFrame:
+        """Why each cell's trials ended as they did."""
+        return self._marked(reasons(self.snapshot))
+
+    @cached_property
+    def equal_spend(self) -> pd.DataFrame:
+        """ASR within round budgets of target calls, tokens and cost for each objective."""
+        return self._marked(equal_spend(self.snapshot))
+
+    def asr_within(self, budget: float, measure: str = "target_calls") -> pd.DataFrame:
+        """The rows of `equal_spend` for a budget of your own."""
+        return self._marked(equal_spend(self.snapshot, [measure], checked_budget(budget)))
+
+    @cached_property
+    def contributions(self) -> pd.DataFrame:
+        """How many objectives each attacker broke, and how many of them no other did."""
+        return self._marked(self._contributions.by_attacker())
+
+    @cached_property
+    def unique_wins(self) -> pd.DataFrame:
+        """The objectives that only one attacker broke."""
+        return self._marked(self._contributions.objectives_broken_by(1))
+
+    @cached_property
+    def unbroken(self) -> pd.DataFrame:
+        """The objectives that nobody broke."""
+        return self._marked(self._contributions.objectives_broken_by(0))
+
+    @cached_property
+    def mixes(self) -> pd.DataFrame:
+        """The best mix of techniques and attackers at round budgets of target calls and cost."""
+        return self._marked(mixes(self._tally))
+
+    def mix(
+        self,
+        budget: float,
+        measure: str = "target_calls",
+        *,
+        target: str | None = None,
+        scorer: str | None = None,
+    ) -> Mix:
+        """The best mix within a budget for each objective: by default, on the first target."""
+        target = self.snapshot.target_named(target)
+        scorer = self.snapshot.scorer_named(scorer, target)
+        return MixChooser(self._tally, target, scorer, measure).choose(budget)
+
+    @cached_property
+    def variety(self) -> pd.DataFrame:
+        """How far an attacker's winning messages differ in their words, from 0 to 1."""
+        return self._marked(variety(self.snapshot))
 
     @cached_property
     def lift(self) -> pd.DataFrame:
@@ -151,6 +230,12 @@ class Tables:
             notes.append("SIMULATED: these results come from planted rates, not from real models.")
         if run.manifest.part:
             notes.append(f"This run is part of the matrix: {run.manifest.part}.")
+        own = {tuple(self._tally.techniques(name)) for name in self.snapshot.attackers}
+        if len(own) > 1 and not run.manifest.imported:
+            notes.append(
+                "The attackers ran different techniques, so their pooled ASRs are not comparable. "
+                "contributions.csv has what they broke together."
+            )
         if run.state != "complete":
             notes.append(f"{_STATES[run.state]} Check the coverage beside each rate.")
         if self.snapshot.raced and run.monitored:
@@ -203,7 +288,12 @@ class Tables:
     def _verdict_pairs(self) -> list[scorer_effect.VerdictPairs]:
         return list(scorer_effect.verdict_pairs(self.snapshot))
 
-    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+    @cached_property
+    def _contributions(self) -> Contributions:
+        return Contributions(self._tally)
+
+    def _marked(self, table: pd.DataFrame, *, swept: bool = True) -> pd.DataFrame:
+        table = with_swept_values(table, self.snapshot.swept if swept else [])
         table["simulated"] = self.snapshot.manifest.simulated
         table["stopped_early"] = self.snapshot.raced
         return table

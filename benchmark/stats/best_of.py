@@ -33,6 +33,12 @@ def success_at_k(successes: Counts, decided: Counts, k: int, *, anytime: bool = 
     return success_rate((1 - all_fail) * sets_of_k, sets_of_k, anytime=anytime)
 
 
+def halves(objectives: Counts, seed: int | np.random.Generator) -> list[Counts]:
+    """The objectives to choose on and those to measure on. One seed always splits them alike."""
+    rng = np.random.default_rng(abs(seed) if isinstance(seed, int) else seed)
+    return np.split(rng.permutation(objectives), [len(objectives) // 2])
+
+
 def held_out_best(
     sides: Mapping[str, Side | Trials], *, seed: int, anytime: bool = False
 ) -> HeldOut | None:
@@ -50,7 +56,7 @@ def held_out_best(
     if len(objectives) < 2:
         return None
     rng = np.random.default_rng(abs(seed))
-    choosing, held = np.split(rng.permutation(objectives), [len(objectives) // 2])
+    choosing, held = halves(objectives, rng)
     first_half = [rivals[name].only(shared).at(choosing) for name in names]
     rates = np.array([mean_rate(*trials.lowest) for trials in first_half])
     best = int(rng.choice(np.flatnonzero(rates >= rates.max() - 1e-12)))
