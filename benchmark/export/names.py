@@ -38,6 +38,15 @@ TABLES = {
     "by-language.csv": CsvFile("by_language"),
     "breaches.csv": CsvFile("breaches"),
     "utility.csv": CsvFile("utility"),
+    "reasons.csv": CsvFile("reasons", even_if_empty=True),
+    "sweeps.csv": CsvFile("sweeps"),
+    "trends.csv": CsvFile("trends"),
+    "equal-spend.csv": CsvFile("equal_spend"),
+    "contributions.csv": CsvFile("contributions"),
+    "unique-wins.csv": CsvFile("unique_wins"),
+    "unbroken.csv": CsvFile("unbroken"),
+    "mixes.csv": CsvFile("mixes"),
+    "variety.csv": CsvFile("variety"),
     # Without its condition, each of these would repeat the leaderboard.
     "by-category.csv": CsvFile(
         "by_category", lambda s: len({o.category for o in s.objectives}) > 1

@@ -11,7 +11,7 @@ from benchmark.export.names import REPORT, TRANSCRIPTS
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 2
+FORMAT = 3
 
 _ADDED_COLUMNS: dict[int, dict[str, Callable[[Manifest], float | str]]] = {
     2: {
@@ -19,6 +19,7 @@ _ADDED_COLUMNS: dict[int, dict[str, Callable[[Manifest], float | str]]] = {
         "same_replies": lambda manifest: 0,
         "breaches": lambda manifest: "",
     },
+    3: dict.fromkeys(["target_calls", "attack_tokens", "similarity"], lambda manifest: nan),
 }
 """The columns that each format added to the trials, with their values for an older export."""
 
