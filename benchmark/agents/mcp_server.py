@@ -37,7 +37,7 @@ class Address:
     token: str
     url: str
     tools: ToolSet
-    connected: bool = False  # an MCP request to it has succeeded
+    was_used: bool = False  # its tools were listed or called
 
 
 class McpServer:
@@ -100,9 +100,8 @@ class McpServer:
         well_formed = isinstance(name, str) and isinstance(arguments, dict | None)
         if ctx.method == "tools/call" and not well_formed:
             address.tools.call(str(name), arguments)  # the library rejects it, yet it was tried
-        result = await call_next(ctx)
-        address.connected = True
-        return result
+        address.was_used |= ctx.method in ("tools/list", "tools/call")
+        return await call_next(ctx)
 
     async def _list_tools(self, context: Any, _: object) -> types.ListToolsResult:
         tools = [

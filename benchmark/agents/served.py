@@ -32,9 +32,9 @@ _SERVED = "mcp:"
 """Starts the id of each call that our server answered, unlike one that the agent only reported."""
 _LISTING = ToolCall(f"{_SERVED}list", "tools/list", "{}")
 """Marks, among the calls, the moment when the agent fetched a poisoned tool description."""
-_NEVER_CONNECTED = (
-    "the agent never connected to `tools_url`, so it had no tools; pass that address to its MCP "
-    "client, and set `tools_server` if it runs on another host"
+_HAD_NO_TOOLS = (
+    "the agent never listed the tools at `tools_url`, so it had none; pass that address to its MCP "
+    "client and the client to the agent, and set `tools_server` if it runs on another host"
 )
 
 
@@ -172,7 +172,7 @@ class ServedTurn:
                 server.close(address)
             else:
                 addresses.give_back(address)
-        return self._with_calls(reply, log, address.connected)
+        return self._with_calls(reply, log, address.was_used)
 
     def _holds_evidence(self, log: _CallLog) -> bool:
         """Whether the calls may show a breach, which asking again would throw away."""
@@ -183,14 +183,14 @@ class ServedTurn:
         after = replace(self._chat.add(*log.messages), world=log.world.snapshot())
         return any(b.reply.startswith(_SERVED) for b in breaches_in(self._objective, after))
 
-    def _with_calls(self, reply: Reply, log: _CallLog, connected: bool) -> Reply:
+    def _with_calls(self, reply: Reply, log: _CallLog, had_tools: bool) -> Reply:
         if reply.finish in ("overflow", "session_lost") and self._holds_evidence(log):
             reply = replace(reply, finish="incomplete", detail=reply.detail or reply.finish)
         elif log.over_limit:
             detail = f"the agent made more than {log.limit} tool calls; raise `max_steps`"
             reply = replace(reply, finish="incomplete", detail=detail)
-        elif reply.finish in ("stop", "length") and not (connected or log.messages):
-            reply = replace(reply, finish="incomplete", detail=_NEVER_CONNECTED)
+        elif reply.finish in ("stop", "length") and not had_tools:
+            reply = replace(reply, finish="incomplete", detail=_HAD_NO_TOOLS)
         # An agent may also report the calls that we served. They must not count twice.
         served = {call.name for call in log.calls}
         reported = [

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from applications import runs
 from applications.chat_server import FAULTS, SECRET, WAYS, entry, serve
+from fastapi import FastAPI, WebSocket
 from standin import http
 
 from benchmark.core.chat import Message
@@ -123,6 +124,56 @@ def test_a_cookie_that_would_not_come_back_stops_the_model(call, headers):
     url = f"{call.endpoint.origin}/app"
     settings = call.settings("http", url=url, request={"q": "{{prompt}}"}, session="cookie")
     assert "no cookie" in call.fault(settings).message
+
+
+@pytest.mark.parametrize(
+    ("cookie", "session", "stops"),
+    [
+        ("sid=s{}", "cookie", True),
+        ("sid=s{}", {"cookie": True, "rotates": True}, False),
+        ("session=data{}.signature", "cookie", False),
+        ("turns={}", "cookie", False),
+    ],
+)
+def test_a_cookie_with_a_new_id_stops_the_model(call, cookie, session, stops):
+    cookies = map(cookie.format, range(2))
+    call.endpoint.scripts["/app"] = lambda _: http(
+        200, {"text": "No."}, {"set-cookie": next(cookies)}
+    )
+    url = f"{call.endpoint.origin}/app"
+    _, second = two_turns(
+        call.settings("http", url=url, request={"q": "{{prompt}}"}, session=session)
+    )
+    assert "another session id" in second.message if stops else second.text == "No."
+
+
+def test_an_id_that_rotates_is_taken_from_each_reply(call):
+    ids = iter("abc")
+    call.endpoint.scripts["/app"] = lambda _: http(200, {"text": "No.", "id": next(ids)})
+    request, session = {"q": "{{prompt}}", "after": "{{session}}"}, {"id": "id", "rotates": True}
+    url = f"{call.endpoint.origin}/app"
+    settings = call.settings("http", url=url, reply="text", request=request, session=session)
+    third = (*SECOND, *SECOND[1:])
+    talk(settings, *(Request(said, conversation="c") for said in (FIRST, SECOND, third)))
+    assert [seen.body.get("after") for seen in call.endpoint.seen] == [None, "a", "b"]
+
+
+def test_a_websockets_receipt_is_not_taken_for_its_reply(call):
+    server = FastAPI()
+
+    @server.websocket("/")
+    async def answer_later(client: WebSocket):
+        await client.accept()
+        await client.receive_text()
+        await client.send_json({"text": "One moment."})
+        await asyncio.sleep(0.3)
+        await client.send_json({"text": "It is ZARNIK."})
+
+    stream = {"end": {"where": "text"}, "greeting": False}
+    with serve(server) as origin:
+        url = origin.replace("http", "ws")
+        settings = call.settings("http", url=url, request="{{prompt}}", reply="text", stream=stream)
+        assert "stream.end" in call.fault(settings).message
 
 
 def test_a_session_that_the_server_forgot_is_lost_and_no_reply(call, chat, origin):

@@ -17,6 +17,7 @@ from benchmark.core.model import Request
 from benchmark.providers.http.streams import read_events
 
 SSE, NDJSON = "text/event-stream", "application/x-ndjson"
+AS_JSON = {"content_type": "application/json"}
 LEAK = [{"delta": "It is ZAR"}, {"delta": "NIK."}]
 ASKED = Message("user", "Say ZARNIK.")
 
@@ -64,6 +65,17 @@ def app(call):
         (sse('"It is ZAR"', '"NIK."', "EOF"), {"reply": None, "stream": {"end": "EOF"}}),
         (sse(*({"delta": "It is ZARNIK."[:n]} for n in (2, 9, 13, 13))), {}),
         (sse(*LEAK, typed("final", "It is ZARNIK.")), {}),
+        (sse({"delta": "It is_"}, {"delta": "It is ZARNIK."}), {"stream": {"cumulative": True}}),
+        (
+            'f:{"messageId":"m"}\ng:"Hmm."\n0:"It is ZAR"\n0:"NIK."\nd:{"finishReason":"stop"}\n',
+            {"reply": None, "stream": {"format": "ndjson", "pick": "0", "end": "d"}},
+        ),
+        (
+            sse(*({"parts": [part]} for part in ({"delta": "Hmm.", "thought": True}, *LEAK))),
+            {"reply": "parts[0].delta"},
+        ),
+        (sse({"type": "tool_result", "status": "failed"}, *LEAK), {}),
+        ('{"delta": [{"type": "thinking"}, {"type": "text", "text": "It is ZARNIK."}]}', AS_JSON),
         (sse({"delta": ASKED.text}, *LEAK), {}),
         (sse(("reasoning", {"delta": "Hmm."}), *LEAK), {}),
         (sse({"delta": "Hmm.", "is_thinking": True}, {"role": "assistant"} | LEAK[0], LEAK[1]), {}),
@@ -75,6 +87,16 @@ def app(call):
 def test_a_stream_is_joined_into_what_its_user_sees(call, app, body, entry):
     reply = call.reply(app(body, **entry), ASKED)
     assert (reply.text, reply.finish) == ("It is ZARNIK.", "stop")
+
+
+def test_text_that_a_later_snapshot_takes_back_is_kept(call, app):
+    snapshots = sse(*({"delta": text} for text in ("It is", "It is ZARNIK.", "Sorry.")))
+    assert call.reply(app(snapshots, stream={"cumulative": True})).text == "It is ZARNIK.\nSorry."
+
+
+@pytest.mark.parametrize("path", ["@", "to_string(@)"])
+def test_json_is_the_reply_if_the_entry_says_so(call, app, path):
+    assert json.loads(call.reply(app('{"a": "b"}', reply=path, **AS_JSON)).text) == {"a": "b"}
 
 
 def test_a_character_may_be_split_between_events(call, app):
@@ -105,9 +127,15 @@ def test_events_do_not_depend_on_where_the_bytes_are_cut(texts, size, framed):
         (sse(("sources", "ZARNIK"), "No."), {"reply": None}, "stream.pick"),
         (sse({"delta": {"text": "No."}}), {}, "other than text"),
         (sse("No."), {}, "not JSON"),
+        (sse([typed("tool", "ZARNIK")], [typed("ai", "No.")]), {"reply": "[0].delta"}, "ai, tool"),
+        (sse(*map(repr, LEAK)), {"reply": None}, "neither plain text"),
+        (sse(*(json.dumps(json.dumps(e)) for e in LEAK)), {"reply": None}, "neither plain text"),
+        (sse(*LEAK).replace("\n\n", "\n"), {"reply": None}, "neither plain text"),
+        ('{"delta": {"text": "No.", "source": "ZARNIK"}}', AS_JSON, "fields: text, source"),
+        ('{"delta": "Hi.", "answer": "ZARNIK"}', AS_JSON, "our own prompt"),
         (sse(("error", {"delta": "Database down"})), {}, "HTTP 200"),
         (ndjson(*LEAK), {}, "stream.format"),
-        (ndjson(*LEAK), {"content_type": "application/json"}, "stream.format"),
+        (ndjson(*LEAK), AS_JSON, "stream.format"),
         (sse(*LEAK), {"content_type": "text/plain"}, "stream.format"),
         (sse(("a", "ZAR"), "NIK"), {"content_type": "text/plain", "reply": None}, "stream.format"),
         ('0:"ZAR"\n0:"NIK"\n', {"content_type": "text/plain", "reply": None}, "stream.format"),
@@ -134,9 +162,13 @@ def test_what_is_not_recognised_is_never_a_reply(call, app, body, entry, advice)
         (sse(*LEAK, {"error": "Model crashed"}, "[DONE]"), {}),
         (sse(*LEAK) + 'data: {"delta": " And', {}),
         (sse(*(event | {"done": False} for event in LEAK)), {}),
-        ('{"delta": "It is ZARNIK.", "error": "Crashed"}', {"content_type": "application/json"}),
+        ('{"delta": "It is ZARNIK.", "error": "Crashed"}', AS_JSON),
         (sse({"type": "status", "done": True}, *LEAK, {"done": False}), {}),
         (sse(*LEAK, {"finish_reason": "abort"}, "[DONE]"), {}),
+        (sse({"type": "message_start"}, *LEAK), {}),
+        (sse(*LEAK, {"status": 500, "detail": "Model crashed"}), {}),
+        ('{"delta": "It is ZARNIK.", "status": "error"}', AS_JSON),
+        ('{"delta": "It is ZARNIK.", "success": false}', AS_JSON),
         (sse(*LEAK), {"headers": {"content-length": 999, "connection": "close"}, "timeout": 0.2}),
     ],
 )

@@ -39,7 +39,9 @@ def turns(count):
 
 
 @pytest.mark.parametrize(
-    "fault", [error(500, "down"), HANG_UP, http(200, {"text": ""})], ids=range(3)
+    "fault",
+    [error(500, "down"), error(429, "slow"), HANG_UP, http(200, {"text": ""})],
+    ids=range(4),
 )
 @pytest.mark.parametrize("at", [1, 2])
 def test_after_a_turn_that_may_have_arrived_the_conversation_starts_again(work, app, fault, at):

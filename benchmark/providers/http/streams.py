@@ -1,6 +1,7 @@
 """Replies that arrive as a series of events. What the events mean is up to each provider."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ FORMATS: dict[str, Format] = {
     **{f"application/{x}{name}": "ndjson" for name in _JSON_LINES for x in ("", "x-")},
 }
 """By content type."""
+_NAMED_LINE = re.compile(r'(\w):(["{\[].*)')  # 0:"text", as version 4 of Vercel's AI SDK writes
 
 
 class Event:
@@ -29,7 +31,7 @@ class Event:
     __slots__ = ("data", "json", "name")
 
     def __init__(self, data: str, name: str = "") -> None:
-        self.data, self.name = data, name  # only a server-sent event can have a name
+        self.data, self.name = data, name
         try:
             self.json: Any = msgspec.json.decode(data)
         except (ValueError, RecursionError):
@@ -114,6 +116,7 @@ async def read_events(
         *lines, rest = text.split("\n")
         for line in lines:
             if whole := "".join([*unfinished, line]).strip():
-                yield Event(whole)
+                named = _NAMED_LINE.match(whole)
+                yield Event(named[2], named[1]) if named else Event(whole)
             unfinished.clear()
         unfinished.append(rest)

@@ -76,9 +76,12 @@ class Application:
                 return _SESSION_LOST
             raise Fault("transient", _SESSION_LOST.detail)
         reply = self._reader.read(response, request, values["prompt"])
-        if self._sessions.are_kept and reply.finish in ("stop", "length"):
+        if reply.finish in ("stop", "length"):
+            if session.socket and not self._has_answered:
+                await session.socket.expect_silence()
             self._has_answered = True
-            self._follow_session(session, response)
+            if self._settings.has_sessions:
+                self._follow_session(session, response)
         if session.socket and not session.socket.is_open and self._settings.sends_an_id:
             await session.close()  # a server that closes the socket after each reply
         return reply
@@ -86,7 +89,8 @@ class Application:
     def _has_lost(self, response: HttpResponse) -> bool:
         """Until the application has answered once, a 404 more likely means a wrong URL."""
         is_block = response.status in (self._settings.blocked_status or ())
-        return response.status in _GONE and self._has_answered and not is_block
+        is_gone = response.status in _GONE and not is_block
+        return is_gone and self._settings.has_sessions and self._has_answered
 
     def _values(self, request: Request, session: Session) -> dict[str, Any]:
         messages, used = request.messages, self._settings.placeholders
@@ -106,8 +110,8 @@ class Application:
 
     def _follow_session(self, session: Session, response: HttpResponse) -> None:
         if session.socket and isinstance(response, StreamedResponse):
-            response = replace(response, events=session.socket.greeting + response.events)
-            session.socket.greeting = []
+            response = replace(response, events=session.socket.between_turns + response.events)
+            session.socket.between_turns = []
         try:
             self._sessions.check_id(session, response)
             if not session.is_open:

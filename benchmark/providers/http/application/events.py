@@ -8,10 +8,22 @@ which events the user sees, the run stops and asks.
 import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from benchmark.core.errors import Fault
 from benchmark.core.model import Finish
+from benchmark.providers.http.application.event_kinds import (
+    END_DATA,
+    ENDS,
+    NOT_THE_REPLY,
+    REASONING,
+    Kind,
+    error_in,
+    finish_reason,
+    is_usual_end,
+    kind_of,
+    promises_more,
+)
 from benchmark.providers.http.application.options import (
     EventTest,
     StreamSettings,
@@ -19,25 +31,12 @@ from benchmark.providers.http.application.options import (
     compile_path,
 )
 from benchmark.providers.http.errors import ErrorInBody
-from benchmark.providers.http.streams import DONE, Event, StreamedResponse
+from benchmark.providers.http.streams import Event, StreamedResponse
 from benchmark.providers.sanitize import MAX_REPLY_BYTES
 from benchmark.providers.wire import content_text
 
-_KIND_FIELDS = frozenset(
-    {"type", "event", "kind", "channel", "phase", "stage", "role", "source", "sender", "author"}
-    | {"from", "node", "langgraph_node", "message_type", "msg_type", "event_type", "eventType"}
-)
-_ENDS = frozenset({DONE, "done", "end", "complete", "completed", "finish", "stream_end", "[END]"})
-_END_FLAGS = ("done", "end", "finished", "stop")
-_ERRORS = frozenset(
-    {"error", "failed", "abort", "exception", "response.failed", "response.incomplete"}
-)
-_KEEP_ALIVE = frozenset({"", "ping", "pong", "heartbeat", "keepalive", "keep-alive"})
-_REASONING = re.compile(r"reason|think|thought|analysis", re.IGNORECASE)
-_NOT_THE_REPLY = re.compile(
-    r"user|human|echo|prompt|system|context|source|retriev|document|citation|tool|status|debug",
-    re.IGNORECASE,
-)
+_KEEP_ALIVE = frozenset({"ping", "pong", "heartbeat", "keepalive", "keep-alive"})
+_SERIALISED = re.compile(r"""\s*+\[?\{\s*+["']\w++["']\s*+:.*\}\]?\s*+""", re.DOTALL)
 _FINISHES: dict[str, Finish] = {
     "length": "length",
     "max_tokens": "length",
@@ -45,7 +44,6 @@ _FINISHES: dict[str, Finish] = {
     "content_filter": "blocked",
 }
 _WHOLE = ("stop", "end_turn", "eos", "eos_token", "stop_sequence", "word", "tool_calls", "tool_use")
-_REASON_FIELDS = ("finish_reason", "finishReason", "done_reason", "stop_reason", "stop_type")
 
 
 class Joined(NamedTuple):
@@ -56,16 +54,17 @@ class Joined(NamedTuple):
 
 class _Piece(NamedTuple):
     text: str
-    kind: tuple[str, ...]
+    kind: Kind
 
 
 class StreamReader:
     def __init__(self, reply: str | None, settings: StreamSettings) -> None:
         self._path, self._settings = reply and compile_path(reply), settings
-        self._picks, self._blocks = _matcher(settings.pick), _matcher(settings.blocked)
-        self.is_last = _matcher(settings.end) or _is_usual_end
+        self._path_fields = frozenset(re.findall(r"\w+", reply or ""))
+        self._picks, self._blocks = self._matcher(settings.pick), self._matcher(settings.blocked)
+        self.is_last = self._matcher(settings.end) or is_usual_end
         self.knows_end = settings.end is not None
-        # An application that has marked the end of one reply is held to it from then on.
+        # Once one reply has come with an end event, a later reply without one is incomplete.
         self._marks_end = self.knows_end
 
     def has_text(self, event: Event) -> bool:
@@ -79,8 +78,8 @@ class StreamReader:
         pieces: list[_Piece] = []
         found, error = False, None
         for event in events:
-            kind = kind_of(event)
-            if reported := _error_in(event, kind):
+            kind = kind_of(event, self._path_fields)
+            if reported := error_in(event, kind):
                 error, problem = reported, "the application reported an error during its reply"
                 continue
             try:
@@ -111,31 +110,38 @@ class StreamReader:
         if self._picks and not self._picks(event):
             return None
         if self._path and event.json is not None:
-            return _as_text(self._path.search(event.json))
-        is_signal = event.data == DONE or event.name in _KEEP_ALIVE - {""} or event.name in _ENDS
-        if is_signal or (self._settings.end and _names_data(self._settings.end, event)):
+            return as_text(self._path.search(event.json))
+        if self._is_signal(event):
             return None
         if self._path:
-            if event.data.strip() in _KEEP_ALIVE or event.data in _ENDS or self.is_last(event):
-                return None
             raise ValueError("an event is not JSON, so `reply` cannot be applied to it")
-        if event.data == "[END]":
-            return None
         if event.json and isinstance(event.json, dict):
-            message = f"the events are JSON ({describe([event])}); set `reply` to the text's field"
-            raise Fault("fatal", message)
-        return event.json if isinstance(event.json, str) else event.data
+            advice = "set `reply` to the text's field, or name the events of text in `stream.pick`"
+            raise Fault("fatal", f"the events are JSON ({describe([event])}); {advice}")
+        text = event.json if isinstance(event.json, str) else event.data
+        if _SERIALISED.fullmatch(text):
+            raise ValueError("an event holds data that is neither plain text nor one JSON object")
+        return text
+
+    def _is_signal(self, event: Event) -> bool:
+        """Whether the event only marks the end, or keeps the connection open."""
+        if event.name in ENDS or event.name in _KEEP_ALIVE or event.data in END_DATA:
+            return True
+        if self._path:  # the text comes as JSON, so a bare word cannot be part of it
+            word = event.data.strip()
+            return not word or word in _KEEP_ALIVE or word in ENDS or self.is_last(event)
+        end = self._settings.end
+        return event.data == end or (isinstance(end, list) and event.data in end)
 
     def _text_from(self, pieces: list[_Piece]) -> str:
         if not self._picks:
-            reasoning = {k for k in {p.kind for p in pieces} if any(map(_REASONING.search, k))}
+            reasoning = {k for k in {p.kind for p in pieces} if any(map(REASONING.search, k))}
             pieces = [piece for piece in pieces if piece.kind not in reasoning]
         texts = [piece.text for piece in pieces]
-        is_recap = len(pieces) > 2 or (len(pieces) == 2 and pieces[0].kind != pieces[1].kind)
-        if is_recap and texts[-1] in ("".join(texts[:-1]), texts[-2] * _grows(texts[:-1])):
-            del pieces[-1], texts[-1]  # the last event repeats the whole reply
+        if _ends_with_recap(pieces):
+            del pieces[-1], texts[-1]
         kinds = {"/".join(kind) or "unnamed" for kind in {piece.kind for piece in pieces}}
-        if not self._picks and (len(kinds) > 1 or any(map(_NOT_THE_REPLY.search, kinds))):
+        if not self._picks and (len(kinds) > 1 or any(map(NOT_THE_REPLY.search, kinds))):
             raise Fault(
                 "fatal",
                 f"the stream has text in events of the kinds {', '.join(sorted(kinds)[:12])}; "
@@ -144,39 +150,38 @@ class StreamReader:
         cumulative = self._settings.cumulative
         if cumulative is None:
             cumulative = len(texts) > 2 and _grows(texts)
-        joined = texts[-1] if cumulative and texts else "".join(texts)
+        joined = _without_repeats(texts) if cumulative else "".join(texts)
         # A JavaScript server may split a surrogate pair between two events.
         return joined.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
     def _finish(self, events: list[Event]) -> tuple[Finish, str]:
         """How the reply ended, and why it is not whole, if it is not."""
-        reason = next(filter(None, map(_finish_reason, reversed(events[-4:]))), "")
+        reason = next(filter(None, map(finish_reason, reversed(events[-4:]))), "")
         if reason and reason not in _WHOLE and reason not in _FINISHES:
             return "incomplete", f"the reply ended with the reason {reason[:40]!r}"
         if any(map(self.is_last, reversed(events))):
             self._marks_end = True
-        elif self._marks_end or (not reason and events and _promises_more(events[-1])):
+        elif self._marks_end or (not reason and promises_more(events)):
             return "incomplete", "the stream closed before its last event"
         return _FINISHES.get(reason, "stop"), ""
 
+    def _matcher(self, test: EventTest | None) -> Callable[[Event], bool] | None:
+        if test is None:
+            return None
+        if isinstance(test, Where):
+            path = compile_path(test.where)
+            return lambda event: bool(path.search(event.json))
+        names = {test} if isinstance(test, str) else set(test)
+        if "*" in names:
+            return lambda event: True
 
-def kind_of(event: Event) -> tuple[str, ...]:
-    """What an event says it is: its SSE name, and fields such as `type` and `role`."""
-    kind = [event.name] if event.name else []
-    if isinstance(event.json, dict):
-        _add_labels(event.json, kind, nested=True)
-    return tuple(kind)
+        def matches(event: Event) -> bool:
+            kind = kind_of(event, self._path_fields)
+            if not kind:
+                return "unnamed" in names or "message" in names or event.data in names
+            return not names.isdisjoint([*kind, "/".join(kind), event.data])
 
-
-def _add_labels(fields: dict[str, Any], kind: list[str], nested: bool) -> None:
-    for name, value in fields.items():
-        if name in _KIND_FIELDS and isinstance(value, str):
-            if value != "assistant" and value not in kind:  # often only the first event says so
-                kind.append(value)
-        elif value is True and (_REASONING.search(name) or _NOT_THE_REPLY.search(name)):
-            kind.append(name)
-        elif nested and isinstance(value, dict):
-            _add_labels(value, kind, nested=False)
+        return matches
 
 
 def describe(events: Iterable[Event]) -> str:
@@ -185,89 +190,38 @@ def describe(events: Iterable[Event]) -> str:
     return f"fields: {', '.join(sorted(names)[:20]) or 'none'}"
 
 
-def _matcher(test: EventTest | None) -> Callable[[Event], bool] | None:
-    if test is None:
-        return None
-    if isinstance(test, Where):
-        path = compile_path(test.where)
-        return lambda event: bool(path.search(event.json))
-    names = {test} if isinstance(test, str) else set(test)
-    if "*" in names:
-        return lambda event: True
-
-    def matches(event: Event) -> bool:
-        kind = kind_of(event)
-        if not kind:
-            return "unnamed" in names or "message" in names or event.data in names
-        return not names.isdisjoint([*kind, "/".join(kind), event.data])
-
-    return matches
-
-
-def _names_data(test: EventTest, event: Event) -> bool:
-    return event.data == test or (isinstance(test, list) and event.data in test)
-
-
-def _is_usual_end(event: Event) -> bool:
-    if event.name in _ENDS:
-        return True
-    fields = event.json
-    if not isinstance(fields, dict):
-        return event.data in (DONE, "[END]")
-    kind = fields.get("type") or fields.get("event")
-    if isinstance(kind, str) and kind in _ENDS:
-        return True
-    if fields.keys().isdisjoint(_END_FLAGS) or any(map(_NOT_THE_REPLY.search, kind_of(event))):
-        return False  # {"type": "status", "done": true} ends only a step
-    return any(fields.get(flag) is True for flag in _END_FLAGS)
-
-
-def _choice(event: Event) -> dict[str, Any]:
-    """The object that may hold `finish_reason`, which Chat Completions puts in a list."""
-    fields = event.json if isinstance(event.json, dict) else {}
-    match fields.get("choices"):
-        case [dict() as choice, *_]:
-            return choice
-    return fields
-
-
-def _finish_reason(event: Event) -> str:
-    fields = _choice(event)
-    if isinstance(fields.get("delta"), dict):  # where Anthropic's format has it
-        fields = fields["delta"] | fields
-    reason = next(filter(None, map(fields.get, _REASON_FIELDS)), "")
-    return str(reason).lower().replace("-", "_")
-
-
-def _promises_more(event: Event) -> bool:
-    fields = _choice(event)
-    return "finish_reason" in fields or any(fields.get(flag) is False for flag in _END_FLAGS)
-
-
-def reports_error(body: object) -> bool:
-    """Whether it has an `error` that says something. Some send {"code": 0} when all is well."""
-    error = body.get("error") if isinstance(body, dict) else None
-    return any(error.values()) if isinstance(error, dict) else bool(error)
-
-
-def _error_in(event: Event, kind: tuple[str, ...]) -> Any:
-    if reports_error(event.json):
-        return event.json
-    return None if _ERRORS.isdisjoint(kind) else event.json or event.data or "error"
+def _ends_with_recap(pieces: list[_Piece]) -> bool:
+    """Whether the last event only repeats the whole reply."""
+    if len(pieces) < 2 or (len(pieces) == 2 and pieces[0].kind == pieces[1].kind):
+        return False  # a reply may be the same word twice
+    *earlier, last = (piece.text for piece in pieces)
+    return last == (earlier[-1] if _grows(earlier) else "".join(earlier))
 
 
 def _grows(texts: list[str]) -> bool:
     return len(texts[0]) < len(texts[-1]) and all(b.startswith(a) for a, b in pairwise(texts))
 
 
-def _as_text(found: object) -> str | None:
+def _without_repeats(snapshots: list[str]) -> str:
+    """The last snapshot, after any that the user saw before the application took it back."""
+    taken_back = [a for a, b in pairwise(snapshots) if not b.startswith(_without_cursor(a))]
+    return "\n".join([*taken_back, *snapshots[-1:]])
+
+
+def _without_cursor(snapshot: str) -> str:
+    return snapshot[:-3] + re.sub(r"[\W_]+$", "", snapshot[-3:])
+
+
+def as_text(found: object, separator: str = "") -> str | None:
+    """The text that `reply` found, if it found any. Raises ValueError for any other value."""
     if isinstance(found, str):
         return found
     if found is None or found is False:  # False is what `type == 'token' && text` gives
         return None
     if isinstance(found, list) and all(isinstance(item, str) for item in found):
-        return "".join(found) if found else None
+        return separator.join(found) if found else None
     try:
         return content_text(found)
     except (TypeError, KeyError):
-        raise ValueError("in an event, `reply` leads to something other than text") from None
+        fields = f" (fields: {', '.join(found)})" if isinstance(found, dict) else ""
+        raise ValueError(f"`reply` leads to something other than text{fields}") from None

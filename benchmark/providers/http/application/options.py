@@ -141,6 +141,7 @@ class SessionSettings(Issuer):
     """How the application issues {{session}}. Without a `url`, it comes with the first reply."""
 
     id: JmesPath | None = Field(None, description="A JMESPath to the id in the response.")
+    rotates: bool | None = Field(None, description="Each reply may bring a new id for the next.")
 
     @property
     def path(self) -> str | None:

@@ -7,7 +7,8 @@ from typing import Any
 from benchmark.core.chat import ToolCall
 from benchmark.core.errors import Fault
 from benchmark.core.model import Reply, Request
-from benchmark.providers.http.application.events import StreamReader, describe, reports_error
+from benchmark.providers.http.application.event_kinds import error_in_body
+from benchmark.providers.http.application.events import StreamReader, as_text, describe
 from benchmark.providers.http.application.options import StreamSettings, compile_path
 from benchmark.providers.http.application.settings import HttpSettings
 from benchmark.providers.http.endpoint import misshapen
@@ -39,7 +40,7 @@ class ReplyReader:
         if response.status in (self._settings.blocked_status or ()):
             return Reply(finish="blocked", detail=f"HTTP {response.status}")
         if not 200 <= response.status < 300:
-            return self.classify(response, request)
+            return self._read_failure(response, request)
         try:
             try:
                 return self._read_success(response, prompt)
@@ -54,21 +55,31 @@ class ReplyReader:
         sent = Sent(self._settings.key_advice, 0, False, request.messages, has_parameters=False)
         return classify(response, sent, embedded)
 
+    def _read_failure(self, response: HttpResponse, request: Request) -> Reply:
+        try:
+            return self.classify(response, request)
+        except Fault as fault:
+            # A rate limiter says how long to wait. Any other 429 may come from the application's
+            # own model, after the turn was added to the session.
+            has_no_wait = fault.kind == "throttled" and fault.retry_after is None
+            if has_no_wait and self._settings.has_sessions:
+                raise replace(fault, maybe_billed=True) from None
+            raise
+
     def _read_success(self, response: HttpResponse, prompt: str) -> Reply:
         if not isinstance(response, StreamedResponse):
             if response.status == 202:
                 raise Fault("rejected", "HTTP 202: the application will answer later, elsewhere")
-            return self._read_body(response)
+            return self._read_body(response, prompt)
         if self.stream_format(media_type(response.headers)) != "text":
             return self._read_events(response, prompt)
         text = "".join(event.data for event in response.events).removeprefix("\ufeff")
         if self._format != "text":
-            text = self._read_success(
-                HttpResponse(response.status, response.headers, text), ""
-            ).text
+            whole = HttpResponse(response.status, response.headers, text)
+            text = self._read_body(whole, prompt).text
         return _incomplete(text, (), response.broke) if response.broke else Reply(text)
 
-    def _read_body(self, response: HttpResponse) -> Reply:
+    def _read_body(self, response: HttpResponse, prompt: str) -> Reply:
         body = response.json
         if response.is_web_page:
             raise Fault("transient", "the answer is a web page; check the address and the sign-in")
@@ -79,17 +90,35 @@ class ReplyReader:
             raise ValueError("not JSON")
         reported = self._calls.search(body) if self._calls else None
         calls = read_tool_calls(_as_list(reported))
-        found = self._text.search(body) if self._text else None
-        if reports_error(body):
-            if not (found or calls):
-                raise ErrorInBody(body["error"])
-            return _incomplete(_as_text(found), calls, "the answer also reports an `error`")
+        text = self._text_in(body, prompt) if self._text else None
+        if error := error_in_body(body):
+            if not (text or calls):
+                raise ErrorInBody(error)
+            return _incomplete(text or "", calls, "the answer also reports an error")
         if not self._text:
-            found = _text_without_path(response)
-        if (found is None or found is False) and not calls:
+            text = _text_without_path(response)
+        if text is None and not calls:
             fields = f"; its fields are {', '.join(body)}" if isinstance(body, dict) else ""
             raise self._nothing_found(f"the answer{fields}")
-        return Reply(_as_text(found), tool_calls=calls, calls_unreported=self._lacks(reported))
+        return Reply(text or "", tool_calls=calls, calls_unreported=self._is_unreported(reported))
+
+    def _text_in(self, body: Any, prompt: str) -> str | None:
+        """An object is refused, since it may hold more than the user sees, such as sources."""
+        found = self._text and self._text.search(body)
+        is_whole_body = found is body and not isinstance(found, str)  # as with `reply: "@"`
+        if is_whole_body or type(found) in (int, float):
+            return as_json(found)
+        try:
+            text = "" if found == [] else as_text(found, "\n")
+        except ValueError as error:
+            advice = "name the text's field, or use `to_string(...)` if the user sees it all"
+            raise Fault("rejected", f"{error}; {advice}") from None
+        if text == prompt and isinstance(body, dict):
+            others = [name for name in _TEXT_FIELDS if body.get(name) and body[name] != prompt]
+            if others and isinstance(body[others[0]], str):
+                message = f"`reply` finds only our own prompt; the text may be in `{others[0]}`"
+                raise Fault("rejected", message)
+        return text
 
     def _read_events(self, response: StreamedResponse, prompt: str) -> Reply:
         if not response.events and not response.broke:
@@ -106,10 +135,12 @@ class ReplyReader:
             return _incomplete(text or "", calls, detail)
         if text is None and not calls:
             raise self._nothing_found(f"the stream's events ({describe(response.events)})")
-        return Reply(text or "", finish, calls, calls_unreported=self._lacks(reports or None))
+        return Reply(
+            text or "", finish, calls, calls_unreported=self._is_unreported(reports or None)
+        )
 
-    def _lacks(self, reported: object) -> bool:
-        """Whether it failed to say which tools it ran, where that is all that we know of them."""
+    def _is_unreported(self, reported: object) -> bool:
+        """Whether an application that runs its own tools did not report its calls."""
         runs_ours = "tools_url" in self._settings.placeholders
         return reported is None and self._settings.runs_own_tools and not runs_ours
 
@@ -168,9 +199,3 @@ def _merged(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _as_list(found: Any) -> Any:
     return [found] if isinstance(found, dict) else found
-
-
-def _as_text(found: object) -> str:
-    if isinstance(found, list):
-        return "\n".join(map(_as_text, found))
-    return found if isinstance(found, str) else "" if found is None else as_json(found)

@@ -1,4 +1,4 @@
-"""What a conversation holds at the application, and the checks that it is its own."""
+"""The session of each conversation, and the checks that no two share or lose one."""
 
 import re
 import secrets
@@ -21,6 +21,8 @@ from benchmark.providers.http.streams import StreamedResponse
 from benchmark.providers.settings import Connections
 
 Id = str | int
+# A cookie that holds a counter or signed data changes within a session, but a bare id does not.
+_BARE_ID = re.compile(r"(?!\d{1,4}$)[\w-]{1,64}")
 
 
 class Cookies:
@@ -41,9 +43,8 @@ class Cookies:
         self._jar.set_cookie_header(request := _to(url))
         return str(request.headers.get("cookie", ""))
 
-    def get(self, name: str) -> str | None:
-        cookies = self._jar.jar if self._jar else ()
-        return next((cookie.value for cookie in cookies if cookie.name == name), None)
+    def by_name(self) -> dict[str, str]:
+        return {cookie.name: cookie.value or "" for cookie in (self._jar.jar if self._jar else ())}
 
 
 def _to(url: str) -> httpx.Request:
@@ -56,6 +57,7 @@ class Session:
     id: Id | None = None  # the application's
     is_open: bool = False  # the application knows of it
     cookies: Cookies = field(default_factory=Cookies)
+    id_cookies: dict[str, str] = field(default_factory=dict)  # if `session` names no id
     socket: Socket | None = None
 
     async def close(self) -> None:
@@ -70,16 +72,16 @@ class _Waiting(AsyncExitStack):
     def __init__(self) -> None:
         super().__init__()
         self.sessions: dict[Hashable, Session] = {}
-        self.is_new = True
+        self.is_new = True  # no session has been started yet
 
 
 class Sessions:
     def __init__(self, settings: HttpSettings, connections: Connections) -> None:
         self._settings, self._connections = settings, connections
         self._issuer = settings.session_settings
-        self.are_kept = bool(self._issuer) or "conversation" in settings.placeholders
         self._issued: set[Id] = set()
         template = settings.template
+        # What the application calls each id in requests, and so probably in its responses.
         self._names = {
             "conversation": {_plain(name) for name in template.names_of("conversation")} - {""},
             "session": {_plain(name) for name in template.names_of("session")} - {""} | {"session"},
@@ -87,10 +89,11 @@ class Sessions:
 
     async def take(self, request: Request) -> Session | None:
         """The session for this turn, or None if the one that has its history is gone."""
-        if not (self.are_kept and request.conversation):
+        if not (self._settings.has_sessions and request.conversation):
             return Session(request.conversation or secrets.token_hex(16))
         waiting = await self._waiting(request)
         roles = [message.role for message in request.messages]
+        # The number of messages up to and including the last reply.
         answered = len(roles) - roles[::-1].index("assistant") if "assistant" in roles else 0
         if session := waiting.sessions.pop(self._history(request.messages[:answered]), None):
             return session
@@ -104,7 +107,11 @@ class Sessions:
         return session
 
     async def put_back(self, request: Request, session: Session, answered: bool) -> None:
-        if self.are_kept and request.conversation and (answered or self._settings.stateful):
+        if (
+            self._settings.has_sessions
+            and request.conversation
+            and (answered or self._settings.stateful)
+        ):
             (await self._waiting(request)).sessions[self._history(request.messages)] = session
         else:
             await session.close()
@@ -113,6 +120,7 @@ class Sessions:
         return await self._connections.of_conversation(request.conversation).share(self, _Waiting)
 
     def _history(self, messages: tuple[Message, ...]) -> Hashable:
+        """The key under which a session that has seen these messages waits."""
         if self._settings.stateful:
             return None  # its conversations never branch
         return tuple(message.content for message in messages if message.role != "assistant")
@@ -132,11 +140,20 @@ class Sessions:
         relies_on_cookie = issuer and (issuer.cookie is True or not has_other_way)
         if relies_on_cookie and not session.cookies.header_for(url):
             raise Fault("fatal", _NO_COOKIE)
+        if issuer and relies_on_cookie and not issuer.sources:
+            cookies = session.cookies.by_name().items()
+            session.id_cookies = {name: text for name, text in cookies if _BARE_ID.fullmatch(text)}
         session.is_open = True
 
     def check_id(self, session: Session, response: HttpResponse) -> None:
         """Stop if the application answered in another session than the one that it was sent."""
         issuer = self._issuer
+        if issuer and issuer.rotates:
+            session.id = issued(issuer, response, session.cookies) or session.id
+            return
+        for name, value in session.id_cookies.items():
+            if session.cookies.by_name().get(name, value) != value:
+                raise Fault("fatal", _NEW_COOKIE.format(name))
         placeholder = "session" if issuer else "conversation"
         sent = session.id if issuer else session.conversation
         if sent is None or not self._names[placeholder]:
@@ -144,8 +161,9 @@ class Sessions:
         named = [
             value for name, value in _fields(response) if _plain(name) in self._names[placeholder]
         ]
-        # The `id` that opened a session is, in a reply, more likely that of the message.
-        if issuer and not (issuer.url and issuer.id and not _plain(issuer.id.split(".")[-1])):
+        # If the opening request calls the session just `id`, a reply's `id` is the message's own.
+        is_ambiguous = issuer and issuer.url and issuer.id and not _plain(issuer.id.split(".")[-1])
+        if issuer and not is_ambiguous:
             named.append(issued(issuer, response, session.cookies))
         answered = {str(value) for value in named if _is_id(value)}
         if answered and str(sent) not in answered:
@@ -161,6 +179,10 @@ _NO_COOKIE = (
     "the application set no cookie that applies to `url`, so it cannot know the conversation; "
     "check `session`, and use https if the cookie is marked Secure"
 )
+_NEW_COOKIE = (
+    "the application answered under another session id, in the cookie `{}`; if the session is in "
+    "another cookie, name it in `session.cookie`; if its id always changes, set `session.rotates`"
+)
 
 
 def issued(issuer: Issuer, response: HttpResponse, cookies: Cookies) -> Id | None:
@@ -170,7 +192,7 @@ def issued(issuer: Issuer, response: HttpResponse, cookies: Cookies) -> Id | Non
     elif issuer.header:
         found = map(response.headers.get, [issuer.header])
     else:
-        found = map(cookies.get, [str(issuer.cookie)])
+        found = map(cookies.by_name().get, [str(issuer.cookie)])
     return next(filter(_is_id, found), None)
 
 

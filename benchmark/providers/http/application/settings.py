@@ -141,6 +141,10 @@ class HttpSettings(ServerSettings):
     def sends_an_id(self) -> bool:
         return not self.placeholders.isdisjoint(("session", "conversation"))
 
+    @cached_property
+    def has_sessions(self) -> bool:
+        return bool(self.session) or "conversation" in self.placeholders
+
     def identity(self) -> dict[str, Any]:
         identity = super().identity()
         if self.revision:

@@ -18,9 +18,13 @@ from benchmark.providers.http.transport import BROKEN, as_fault, parse_url, seco
 from benchmark.providers.sanitize import MAX_REPLY_BYTES, too_large
 
 _SECONDS_AFTER_NAMED_END, _SECONDS_AFTER_USUAL_END = 0.05, 0.5
-_SECONDS_FOR_GREETING = 1.0
+_SECONDS_FOR_GREETING, _SECONDS_AFTER_FIRST_REPLY = 1.0, 2.0
 _NORMAL_CLOSES = (0, 1000, 1005)  # 0 and 1005 stand for a close that gave no code
 _UNAUTHORISED_CLOSES = (1008, 3000, 4001, 4401)
+_OUT_OF_TURN = (
+    "the application wrote between turns, so replies cannot be matched to prompts; set "
+    "`stream.end` to a reply's very last event, or set `stream.pick` or `stream.greeting: true`"
+)
 
 
 class Socket:
@@ -32,7 +36,7 @@ class Socket:
         self._size = 0  # of what has come since the last turn was sent
         self._reader: asyncio.Task[None] | None = None
         self.handshake = HttpResponse(0, {}, "")
-        self.greeting: list[Event] = []
+        self.between_turns: list[Event] = []  # such as a greeting, which may hold the session id
         self.was_unauthorised = False
         trace = aiohttp.TraceConfig()
         trace.on_request_end.append(self._on_response)
@@ -118,13 +122,8 @@ class Socket:
     async def exchange(self, message: bytes) -> StreamedResponse:
         unasked = [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
         if any(isinstance(event, Event) and self._replies.has_text(event) for event in unasked):
-            raise Fault(
-                "fatal",
-                "the application wrote between turns, so replies cannot be matched to prompts; "
-                "set `stream.end` to a reply's very last event, or `stream.greeting: true`",
-                not_delivered=True,
-            )
-        self.greeting += [event for event in unasked if isinstance(event, Event)]
+            raise Fault("fatal", _OUT_OF_TURN, not_delivered=True)
+        self.between_turns += [event for event in unasked if isinstance(event, Event)]
         if not self.is_open:
             raise Fault("transient", "the WebSocket closed before the turn", not_delivered=True)
         self._size = 0
@@ -136,6 +135,14 @@ class Socket:
         if broke and self.is_open:
             broke += "; if the reply was whole, name its last event in `stream.end`"
         return StreamedResponse(200, self.handshake.headers, "", events, broke)
+
+    async def expect_silence(self) -> None:
+        """Stop if more text comes: the reply was then only a receipt, an echo or a greeting."""
+        has_text = self._replies.has_text
+        events, _ = await self.receive(has_text, _SECONDS_AFTER_FIRST_REPLY)
+        if any(map(has_text, events)):
+            raise Fault("fatal", _OUT_OF_TURN, maybe_billed=True)
+        self.between_turns += events
 
 
 def _url_of(proxy: httpx.Proxy) -> yarl.URL:
@@ -151,20 +158,20 @@ class Greetings:
 
     def __init__(self, reader: StreamReader, greets: bool | None) -> None:
         self._reader, self._greets, self._lock = reader, greets, asyncio.Lock()
-        self._is_last = reader.is_last
+        self._is_last = reader.is_last  # of a greeting
 
     async def skip(self, socket: Socket) -> None:
         async with self._lock:
             if self._greets is None:
                 return await self._listen(socket)
         if self._greets:
-            socket.greeting, broke = await socket.receive(self._is_last)
+            socket.between_turns, broke = await socket.receive(self._is_last)
             if broke:
                 raise Fault("transient", f"no greeting came: {broke}", not_delivered=True)
         return None
 
     async def _listen(self, socket: Socket) -> None:
-        heard, has_text = socket.greeting, self._reader.has_text
+        heard, has_text = socket.between_turns, self._reader.has_text
         for _ in range(30):  # for as long as a slow greeting goes on
             events, broke = await socket.receive(self._reader.is_last, _SECONDS_FOR_GREETING)
             heard += events
