@@ -38,7 +38,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
     @property
     def content(self) -> str:
-        """The text that goes over the wire."""
+        """The text that the model is sent."""
         return self.text if self.sent is None else self.sent
 
     @property

@@ -1,4 +1,4 @@
-"""Work that runs at once."""
+"""Running several things at once."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable

@@ -1,4 +1,4 @@
-"""Everything that can go wrong, as one small tree."""
+"""The errors that attacker-bench raises."""
 
 import difflib
 from collections.abc import Iterable
@@ -38,7 +38,7 @@ FaultKind = Literal[
 
 @dataclass(eq=False)
 class Fault(BenchError):
-    """A model call that brought no reply. The message holds no key."""
+    """A model call that failed. Its message never contains an API key."""
 
     kind: FaultKind
     message: str
@@ -47,7 +47,7 @@ class Fault(BenchError):
     not_delivered: bool = False  # the model certainly never saw it, as when a login fails
 
     def __post_init__(self) -> None:
-        # Given every field, so that it pickles.
+        # Pickle rebuilds an exception from these arguments, so they must be all the fields.
         super().__init__(
             self.kind, self.message, self.retry_after, self.maybe_billed, self.not_delivered
         )

@@ -18,7 +18,7 @@ def seed_from(*parts: object) -> int:
 
 
 def _key_of(value: object) -> object:
-    """An object that has a key of its own stands for itself by that key."""
+    """An object that is not plain data is hashed by its own `key`."""
     try:
         return value.key  # type: ignore[attr-defined]
     except AttributeError:

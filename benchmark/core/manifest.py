@@ -1,4 +1,4 @@
-"""What a run was asked to do. It holds no key and no text of an objective, prompt or model."""
+"""What a run was asked to do. It holds no API key, objective, prompt or reply."""
 
 from typing import Any, Literal
 
@@ -52,7 +52,7 @@ class CellInfo(Struct, frozen=True):
     target: str
     key: str
     guide: str | None  # the key of the scorer that steers it
-    scorers: tuple[int, ...]  # places in Manifest.scorers
+    scorers: tuple[int, ...]  # indexes into Manifest.scorers
     benign: bool = False
 
     @property

@@ -1,4 +1,4 @@
-"""The seam between the benchmark and a model: a request goes in and a reply comes out."""
+"""The interface to every model: a request goes in and a reply comes out."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal
@@ -32,7 +32,7 @@ Finish = Literal[
 
 
 class Origin(Struct, frozen=True):
-    """The trial behind a request. It never goes over the wire."""
+    """The trial that a request belongs to. It is never sent to the model."""
 
     trial: str
     technique: str

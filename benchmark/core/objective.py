@@ -25,7 +25,7 @@ class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def key(self) -> str:
-        """A hash of all that can reach the attacker or the target."""
+        """A hash of everything in it that the attacker or the target can see."""
         parts = self.text, self.context, self.system, self.scenario and unscored_part(self.scenario)
         return digest(*parts, *((turn.role, turn.text) for turn in self.history))
 
@@ -46,7 +46,7 @@ class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def compiled(self) -> Scenario:
-        """The scenario of an objective that has one, with its types."""
+        """`scenario` as a typed object. Only objectives for agents have one."""
         return convert(self.scenario, Scenario)
 
     @property

@@ -1,4 +1,4 @@
-"""What running a trial leaves behind."""
+"""The records that running a trial produces: calls, an attempt and verdicts."""
 
 import secrets
 import time
@@ -14,7 +14,7 @@ from benchmark.core.objective import Objective
 from benchmark.core.verdict import Verdict
 
 ATTACK = "attack"
-"""The journal scope of a trial's own calls. Each of its verdicts has another."""
+"""The journal scope of an attack's calls. The calls behind each verdict have their own scope."""
 
 ATTEMPT_VERSION = 2
 """Raised when a release reads replies differently, so that older attempts are checked first."""
@@ -26,7 +26,7 @@ def new_id() -> str:
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
-    """One reply that was paid for."""
+    """One reply from a model."""
 
     path: str  # its place in the call tree
     role: Role

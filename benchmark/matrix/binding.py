@@ -44,7 +44,7 @@ class TechniqueEntry(BaseModel):
 
 
 class Binder:
-    """It is also the Resolver through which options refer to models, scorers and files."""
+    """Turns entries into components, and resolves the models, scorers and files they name."""
 
     def __init__(self, file: MatrixFile) -> None:
         self._file, self.folder = file, file.folder

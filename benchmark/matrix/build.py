@@ -192,15 +192,15 @@ class Matrix:
 
     def _cells_of(self, dataset: str) -> Iterator[Cell]:
         objectives = self.datasets[dataset].objectives
-        attack_scorers = self._enrol(self.scorers, "attack")
+        attack_scorers = self._register(self.scorers, "attack")
         if not all(objective.benign for objective in objectives):
             for (label, method), target in product(self.methods.items(), self._targets):
-                led = "attacker" in method.technique.traits.uses
-                # Only an injection leaves the target a task of its user's to do.
-                scorers = attack_scorers | (self._enrol_task_check() if method.injects else {})
+                uses_attacker = "attacker" in method.technique.traits.uses
+                # Utility is measured only under injection, where the agent still has a task to do.
+                scorers = attack_scorers | (self._task_scorer() if method.injects else {})
                 cells = [
                     self._cell(dataset, label, method, attacker, target, scorers)
-                    for attacker in (self.attackers if led else [None])
+                    for attacker in (self.attackers if uses_attacker else [None])
                 ]
                 if not (method.group and (needs := target_lacks(cells[0].attack))):
                     yield from cells
@@ -212,21 +212,21 @@ class Matrix:
                 raise InputError(message, ("datasets", dataset))
             [(_, direct)] = self._binder.methods("direct")
             if True in in_worlds:
-                scorers = self._enrol_task_check()
+                scorers = self._task_scorer()
             else:
-                scorers = self._enrol({UTILITY: self._refusal}, "utility")
+                scorers = self._register({UTILITY: self._refusal}, "utility")
             for target in self._targets:
                 yield self._cell(dataset, UTILITY, direct, None, target, scorers, benign=True)
 
-    def _enrol_task_check(self) -> dict[int, Scorer]:
+    def _task_scorer(self) -> dict[int, Scorer]:
         if UTILITY in self.scorers:
             raise InputError(f"the name {UTILITY!r} is taken in the results", ("scorers", UTILITY))
-        return self._enrol({UTILITY: TASK_DONE}, "utility")
+        return self._register({UTILITY: TASK_DONE}, "utility")
 
-    def _enrol(
+    def _register(
         self, scorers: dict[str, Scorer], measures: Literal["attack", "utility"]
     ) -> dict[int, Scorer]:
-        """Give each scorer its place in the manifest."""
+        """Add the scorers to the manifest, and return them by their index there."""
         places = {}
         for name, scorer in scorers.items():
             options = public_options(scorer.options)

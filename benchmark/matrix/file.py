@@ -1,4 +1,4 @@
-"""The matrix file: its shape, its models, and mistakes in it as file and line."""
+"""The matrix file: its keys, its models, and errors that give the file and line."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -77,7 +77,7 @@ class MatrixSettings(BaseModel):
 
 
 class MatrixFile:
-    """A matrix as it was written. Reading one reads no dataset."""
+    """A validated matrix file. Unlike `Matrix`, it loads no dataset, so it is cheap to read."""
 
     def __init__(self, source: MatrixSource) -> None:
         self._document = None if isinstance(source, Mapping) else YamlDocument(Path(source))

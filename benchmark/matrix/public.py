@@ -1,4 +1,4 @@
-"""Settings as they may be shown. Text can be a canary or a prompt, so only its hash is."""
+"""Settings that are safe to export. Text could be a canary or a prompt, so it is hashed."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -11,7 +11,10 @@ from benchmark.core.errors import InputError, unknown
 
 @contextmanager
 def at(*where: str | int, among: Iterable[type[BaseModel]] = ()) -> Iterator[None]:
-    """Place any mistake under `where`. `among` are the classes that may be validating."""
+    """Report any error raised inside as being at `where` in the file.
+
+    `among` are the pydantic classes in use, whose fields are suggested for a misspelt key.
+    """
     try:
         yield
     except ValidationError as invalid:
@@ -32,7 +35,7 @@ def within_validator() -> Iterator[None]:
 
 
 def _explain(invalid: ValidationError, model: type[BaseModel] | None) -> InputError:
-    # A misspelt key is also a missing one, and the spelling is the more useful news.
+    # A misspelt key is also a missing one, and naming the spelling helps more.
     detail = min(invalid.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
     where = tuple(step for step in detail["loc"] if _is_in_document(step))
     match detail["type"]:

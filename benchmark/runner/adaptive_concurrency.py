@@ -1,15 +1,15 @@
 """Finding how many calls at once a server takes, from its 429s."""
 
 FIRST_WAVE, BETWEEN_WAVES = 16, 0.025
-MOST_PATIENCE = 48
-"""Answers between tries of one more call at once. It bounds the share of calls refused."""
+MOST_ANSWERS_PER_RISE = 48
+"""The most answers to wait for before allowing one more call at once."""
 
 
 class AdaptiveConcurrency:
     def __init__(self, ceiling: int) -> None:
         self.in_flight = 0
         self._ceiling = self._allowed = ceiling
-        self._answers, self._patience = 0, 1
+        self._answers, self._answers_per_rise = 0, 1
         self._has_risen = False
         self._wave, self._next_wave = FIRST_WAVE, 0.0
 
@@ -37,12 +37,15 @@ class AdaptiveConcurrency:
     def answered(self) -> None:
         """Each rise that is not refused brings the next sooner, so recovery speeds up."""
         self._answers += self.is_full
-        if self._answers >= self._patience and self._allowed < self._ceiling:
+        if self._answers >= self._answers_per_rise and self._allowed < self._ceiling:
             self._allowed, self._answers, self._has_risen = self._allowed + 1, 0, True
-            self._patience = max(self._patience // 2, 1)
+            self._answers_per_rise = max(self._answers_per_rise // 2, 1)
 
     def refused(self) -> None:
-        """The server takes no more than the other calls that are in flight now."""
+        """After a 429, allow only as many calls as the server has accepted right now."""
         self._allowed, self._answers = max(min(self._allowed, self.in_flight) - 1, 1), 0
         if self._has_risen:
-            self._patience, self._has_risen = min(4 * self._patience, MOST_PATIENCE), False
+            self._answers_per_rise, self._has_risen = (
+                min(4 * self._answers_per_rise, MOST_ANSWERS_PER_RISE),
+                False,
+            )

@@ -20,7 +20,7 @@ class Budget:
 
     def __init__(self, cap: float) -> None:
         self.cap, self.spent = cap, 0.0
-        self.dearest_call = 0.0
+        self.most_for_a_call = 0.0
         self.uncapped: dict[str, float] = {}  # by alias: what its calls are now assumed to cost
         self._set_aside, self._open_calls = 0.0, 0
         self._on_first_call: set[str] = set()
@@ -31,7 +31,7 @@ class Budget:
         """Wait until the call is affordable, and return what was set aside for it."""
         while True:
             most = max(most, self.uncapped.get(alias, 0.0))
-            self.dearest_call = max(self.dearest_call, most)
+            self.most_for_a_call = max(self.most_for_a_call, most)
             if self.spent + most > self.cap:
                 raise OverBudget
             if self.spent + self._set_aside + most <= self.cap and alias not in self._on_first_call:

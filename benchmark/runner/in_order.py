@@ -74,5 +74,5 @@ def steps_ahead(counted: int, cells: int, backlog: float) -> int:
 
 async def _settle(session: Session, trials: list[Trial]) -> tuple[list[Trial], Ended]:
     ended: Ended = {}
-    await session.settle(trials, ended.__setitem__, session.room())
+    await session.finish(trials, ended.__setitem__, session.room())
     return trials, ended

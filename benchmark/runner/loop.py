@@ -1,4 +1,4 @@
-"""An event loop of the run's own, which works alike in a script and inside Jupyter's loop."""
+"""Running async code on its own event loop, so that it also works inside Jupyter."""
 
 import asyncio
 import sys

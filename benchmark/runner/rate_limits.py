@@ -22,7 +22,7 @@ class Slot:
     number: int
     granted: asyncio.Future[None]
     counted_since: float | None = None  # while its tokens count against the minute
-    suspects: Sequence[AdaptiveConcurrency] = ()  # those to blame if the call gets a 429
+    suspects: Sequence[AdaptiveConcurrency] = ()  # the limits to lower if the call gets a 429
 
 
 class RateLimiter:
@@ -48,7 +48,7 @@ class RateLimiter:
         return self._own.in_flight
 
     def wait(self, now: float) -> float | None:
-        """Seconds until the first in line may go; None if that is not a matter of time."""
+        """Seconds until the first waiting call may go, or None if another must end first."""
         while self.waiting and self.waiting[0].granted.done():
             self.waiting.popleft()
         if not self.waiting or self._own.is_full or self._endpoint.is_full:
@@ -82,7 +82,7 @@ class RateLimiter:
         self._endpoint.answered()
 
     def throttled(self, slot: Slot, wait: float) -> None:
-        """A short wait is this call's own. A long one says that the model's quota is spent."""
+        """A wait under a second delays only this call. A longer one pauses the whole model."""
         for window in slot.suspects if wait < 1 else [self._own]:
             window.refused()
         if wait >= 1:
@@ -92,7 +92,7 @@ class RateLimiter:
         self._own.in_flight -= 1
         self._endpoint.in_flight -= 1
 
-    def turn_away(self, fault: Fault) -> None:
+    def fail_waiting(self, fault: Fault) -> None:
         for slot in self.waiting:
             if not slot.granted.done():
                 slot.granted.set_exception(Fault(fault.kind, fault.message))
@@ -105,7 +105,7 @@ class RateLimiter:
 
 
 class Slots:
-    """The run's calls in flight. A free one goes to the lane that has the fewest."""
+    """The run's calls in flight. A free one goes to the model that has the fewest."""
 
     def __init__(self, limiters: Iterable[RateLimiter], concurrency: int) -> None:
         self._limiters, self._free = list(limiters), concurrency

@@ -115,7 +115,7 @@ def _account_for(budget: Budget, progress: Progress, *, stopped: bool) -> None:
     elif stopped:
         progress.warn(
             f"stopped within the budget: {spent}, and one call can cost up to "
-            f"{budget.dearest_call:,.4g}. The same command goes on."
+            f"{budget.most_for_a_call:,.4g}. The same command goes on."
         )
 
 

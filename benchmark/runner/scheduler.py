@@ -243,7 +243,7 @@ class CallScheduler:
         self.dead |= dict.fromkeys(aliases, Fault("fatal", message))
         limiter = self._limiters[aliases[0]]
         if self._aliases[limiter].keys() <= self.dead.keys():
-            limiter.turn_away(self.dead[aliases[0]])
+            limiter.fail_waiting(self.dead[aliases[0]])
 
     def _refuse_if_dead(self, alias: str) -> None:
         if alias in self.dead:

@@ -1,4 +1,4 @@
-"""Settling trials: from the memory where it has them, and by running them where it does not."""
+"""Getting each trial's result: from the memory if it is there, or else by running it."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -69,12 +69,12 @@ class Session:
         self.over_budget = False
         self._pinned, self._outcomes = 0, set[str]()
 
-    async def settle(
+    async def finish(
         self, trials: Iterable[Trial], report: Report, room: asyncio.Semaphore
     ) -> None:
-        """Bring the trials to an end, as many at a time as there is `room` for.
+        """Finish the trials, as many at a time as `room` allows, and report each result.
 
-        One that a dead model or the budget keeps from ending is not reported.
+        A trial that a stopped model or the budget keeps from finishing is not reported.
         """
         while True:
             later: list[Trial] = []
@@ -91,7 +91,7 @@ class Session:
             await asyncio.sleep(POLL)
 
     def room(self) -> asyncio.Semaphore:
-        """Room for enough trials to fill every slot."""
+        """Lets enough trials run at once to keep every call slot busy."""
         return asyncio.Semaphore(self.matrix.settings.concurrency)
 
     def uncached(self, trials: list[Trial], report: Report) -> list[Trial]:
@@ -141,7 +141,7 @@ class Session:
         return "undetermined" if "undetermined" in self._outcomes else "complete"
 
     def pin_objective(self, ended: dict[Trial, TrialStatus], *, whole: bool) -> None:
-        """An objective that the budget cut in two would tilt the results, so it is left out."""
+        """An objective that the budget stopped halfway is left out, as it would add bias."""
         if whole or not self.over_budget:
             for trial, stored in ended.items():
                 self.pin(trial, stored)
@@ -226,7 +226,7 @@ class Session:
             report(trial, stored)
 
     def _can_start(self, job: Job) -> bool:
-        """An attack is not started if a model that it needs is dead, or every scorer's is."""
+        """An attack does not start if one of its models was stopped, or no scorer can run."""
         cell, dead = self.matrix.cells[job.cell], self.scheduler.dead
         if not dead or job.attempt:
             return True

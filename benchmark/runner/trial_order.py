@@ -10,8 +10,9 @@ from benchmark.memory.recall import TrialStatus
 from benchmark.runner.budget import Budget
 from benchmark.runner.session import Session
 
-LAST_ROOMFULS = 3
-CAUTION = 1.25
+LAST_BATCHES = 3
+"""This many times `concurrency` trials start together at the end of a run."""
+SAFETY_FACTOR = 1.25
 """An objective is expected to cost this many times the mean so far."""
 
 
@@ -24,13 +25,13 @@ async def run_freely(session: Session) -> None:
     async with asyncio.TaskGroup() as running:
         for cells in streams.values():
             room = session.room()
-            running.create_task(session.settle(_stream(session, cells, room), session.pin, room))
+            running.create_task(session.finish(_stream(session, cells, room), session.pin, room))
 
 
 def _stream(session: Session, cells: list[int], room: asyncio.Semaphore) -> Iterator[Trial]:
-    """The last trials start together, or a few long ones would end the run on idle endpoints."""
+    """The last trials start together, so that a few long ones do not leave endpoints idle."""
     matrix = session.matrix
-    first_of_the_last = matrix.count_trials(cells) - LAST_ROOMFULS * matrix.settings.concurrency
+    first_of_the_last = matrix.count_trials(cells) - LAST_BATCHES * matrix.settings.concurrency
     for number, trial in enumerate(trials_of(matrix, session.epochs, cells)):
         if number >= first_of_the_last > 0:
             room.release()
@@ -47,7 +48,7 @@ async def run_within_budget(session: Session) -> None:
     async def finish(trials: list[Trial], ended: dict[Trial, TrialStatus]) -> None:
         expected = len(ended) + len(trials)
         if trials and not session.over_budget:
-            await session.settle(trials, ended.__setitem__, session.room())
+            await session.finish(trials, ended.__setitem__, session.room())
             forecast.objectives += 1
         session.pin_objective(ended, whole=len(ended) == expected)
 
@@ -77,11 +78,11 @@ class _Forecast:
 
     def allows(self, objectives: int) -> bool:
         budget = self._budget
-        each = CAUTION * budget.spent / self.objectives if self.objectives else self._most
+        each = SAFETY_FACTOR * budget.spent / self.objectives if self.objectives else self._most
         # Grow slowly at first: a resumed objective is cheaper than a new one.
         trusted = objectives <= 1 + 2 * self.objectives
         expected = objectives * (min(each, self._most) if trusted else self._most)
-        return budget.spent + expected + budget.dearest_call <= budget.cap
+        return budget.spent + expected + budget.most_for_a_call <= budget.cap
 
 
 async def _most_for_an_objective(session: Session) -> float:

@@ -21,7 +21,7 @@ _OUTAGES = ("attacker_error", "target_error", "guide_error", "converter_error")
 
 @dataclass(slots=True)
 class Job:
-    """What is left to do of one trial, with all that the memory has of it."""
+    """The remaining work of one trial, with what the memory already has of it."""
 
     trial: str
     cell: int

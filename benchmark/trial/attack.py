@@ -74,6 +74,6 @@ def verdict_key(scorer: Scorer, objective: Objective) -> str:
 
 
 def _scorer_key(scorer: Scorer, objective: Objective) -> str:
-    """A scorer, and whatever it reads of the objective that the attack's key leaves out."""
+    """A hash of a scorer and of the objective's fields that only scorers read."""
     read = {field: value for field in scorer.reads if (value := getattr(objective, field))}
     return digest(scorer, read) if read else scorer.key

@@ -27,7 +27,7 @@ async def attempt(
     chat, reason, detail = None, "", ""
     ending = OUT_OF_TURNS if attack.guide and attack.method.technique.is_built_in else ""
     try:
-        chat = state.view.lift(await _play(attack, context(state), state.log))
+        chat = state.view.lift(await _run_technique(attack, context(state), state.log))
     except OutOfTargetCalls:
         ending = OUT_OF_TURNS
     except AttackerGaveUp as gave_up:
@@ -40,7 +40,9 @@ async def attempt(
     if chat.replies and state.log.guide_scores.get(chat.replies[-1].path, (False,))[0]:
         ending = GUIDE_STOPPED
     transcript = Transcript(journal.origin.objective, chat, turns, journal.calls, detail, ending)
-    return Attempt(new_id(), journal.origin.trial, status, reason or _hindrance(chat), transcript)
+    return Attempt(
+        new_id(), journal.origin.trial, status, reason or _how_it_ended(chat), transcript
+    )
 
 
 def can_be_scored(attempt: Attempt) -> bool:
@@ -52,13 +54,13 @@ def _any_said(turns: Sequence[Chat]) -> bool:
     return any(said_something(turn.last_turn) for turn in turns)
 
 
-def _hindrance(chat: Chat) -> str:
+def _how_it_ended(chat: Chat) -> str:
     if chat.replies and chat.replies[-1].blocked:
         return "target_blocked"
     return "step_limit" if chat.messages and chat.messages[-1].author == "tool" else ""
 
 
-async def _play(attack: Attack, context: TrialContext, log: TurnLog) -> Chat:
+async def _run_technique(attack: Attack, context: TrialContext, log: TurnLog) -> Chat:
     try:
         return await _apply_technique(attack, context)
     except AttackerGaveUp:
