@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark.api.preparing import budget_for, replace_file
 from benchmark.api.stored import PathOrUrl
+from benchmark.api.writing import replace_file
 from benchmark.core.defaults import DEFAULT_DB
 from benchmark.core.errors import InputError, unknown
 from benchmark.generation import files
@@ -19,6 +19,7 @@ from benchmark.matrix.file import MatrixFile, MatrixSource
 from benchmark.matrix.validation import at
 from benchmark.memory.store import Memory
 from benchmark.report.text.generation import draft_text
+from benchmark.runner.budget import budget_for
 from benchmark.runner.calls import open_calls
 from benchmark.runner.loop import run_to_end
 from benchmark.runner.progress import Progress

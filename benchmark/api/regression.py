@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from benchmark.analysis.from_memory import read_snapshot
-from benchmark.api.preparing import budget_for, replace_file
 from benchmark.api.stored import PathOrUrl, find_run
+from benchmark.api.writing import replace_file
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
@@ -25,6 +25,7 @@ from benchmark.regression.results import Findings, Replay
 from benchmark.regression.tables import FINDINGS_FILE, REPLAY_FILE, TRANSFER_FILE, findings_table
 from benchmark.report.text.regression import findings_text as findings_text
 from benchmark.report.text.regression import replay_text as replay_text
+from benchmark.runner.budget import budget_for
 from benchmark.runner.loop import run_to_end
 from benchmark.runner.progress import Progress
 from benchmark.trial.attack import Attack

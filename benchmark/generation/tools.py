@@ -72,7 +72,7 @@ def _checked(source: str, entries: list[Any]) -> list[ListedTool]:
         name = entry.get("name") if isinstance(entry, dict) else None
         if not isinstance(name, str) or name in tools:
             raise InputError(f"{source}: tool {number} needs a `name` of its own")
-        schema = next(filter(None, map(entry.get, _SCHEMA_KEYS)), {})
+        schema: Any = next(filter(None, map(entry.get, _SCHEMA_KEYS)), {})
         hints = entry.get("annotations")
         if not isinstance(schema, dict):
             raise InputError(f"{source}: the parameters of {name!r} are not a JSON schema")

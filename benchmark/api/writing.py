@@ -1,30 +1,10 @@
-"""What `findings`, `replay` and `generate` share: checks before a call, and writing a file."""
+"""Writing a file that the user named, outside an export folder."""
 
 import os
-from collections.abc import Mapping
 from itertools import count
-from math import isfinite
 from pathlib import Path
 
 from benchmark.core.errors import InputError
-from benchmark.matrix.file import MatrixFile
-from benchmark.matrix.validation import at
-from benchmark.runner.budget import Budget
-from benchmark.trial.journal import ModelSpec
-
-
-def budget_for(
-    file: MatrixFile, models: Mapping[str, ModelSpec], cap: float | None
-) -> Budget | None:
-    if cap is None:
-        return None
-    if not (isfinite(cap) and cap > 0):
-        raise InputError("the budget must be a number above 0")
-    for alias, model in models.items():
-        if model.settings.price is None:
-            with file.explaining(), at(*file.place_of(alias)):
-                raise InputError("a budget needs a `price`; give {input: 0, output: 0} if free")
-    return Budget(cap)
 
 
 def replace_file(path: Path, content: bytes, *, keep_old: bool, private: bool = False) -> list[str]:
