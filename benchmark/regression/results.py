@@ -106,7 +106,7 @@ class Replay:
             RuleResult(o.target, o.finding.id, _IN_JUNIT[o.status], f"{o.status}: {o.detail}")
             for o in self.outcomes
         ]
-        return GateResult(f"replay {self.name}", cases, self.notes).to_junit()
+        return GateResult(self.name, cases, self.notes, command="replay").to_junit()
 
     def transcripts(self) -> bytes:
         """One try for each finding and target, as JSON Lines. A success comes first."""
