@@ -18,6 +18,7 @@ from benchmark.loading.text_files import read_text
 from benchmark.matrix.file import MatrixFile, MatrixSource
 from benchmark.matrix.validation import at
 from benchmark.memory.store import Memory
+from benchmark.providers.settings import CHAT
 from benchmark.report.text.generation import draft_text
 from benchmark.runner.budget import budget_for
 from benchmark.runner.calls import open_calls
@@ -73,8 +74,10 @@ def generate(
     models = {model: matrix_file.models[model]}
     cap = budget_for(matrix_file, models, budget)
     with matrix_file.explaining(), at(*matrix_file.place_of(model)):
-        if "system_prompt" not in models[model].settings.capabilities:
-            raise InputError("`generate` needs a chat model that takes a system prompt")
+        if not models[model].settings.capabilities >= CHAT:
+            raise InputError(
+                "`generate` needs a chat model that takes a system prompt and a history"
+            )
     given = _read(source)
     world = path if path.suffix.lower() in files.YAML else path.with_suffix(".world.yaml")
     earlier = {

@@ -1,11 +1,12 @@
 """Asking the writing model for a JSON object. Each answer is cached by its request."""
 
+import json
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import resources
 from typing import Any, TypeVar
 
-from benchmark.core.chat import Message
+from benchmark.core.chat import Chat
 from benchmark.core.keys import digest
 from benchmark.core.model import Origin, Reply, Request
 from benchmark.core.objective import Objective
@@ -41,9 +42,13 @@ class Writer:
         question: str,
         schema: dict[str, Any],
         read: Callable[[dict[str, Any]], T | None],
+        examples: Iterable[tuple[str, object]] = (),
         draw: int = 0,
     ) -> T:
-        """`read` gives None for an object that does not fit. Another `draw` is another sample."""
+        """`read` gives None for an object that does not fit. Another `draw` is another sample.
+
+        `examples` are questions with their answers, which are shown as earlier turns.
+        """
 
         def read_reply(reply: Reply) -> T:
             answers = (read(found) for found in json_objects(reply.text))
@@ -53,7 +58,10 @@ class Writer:
                 raise NoAnswer(CUT_OFF)
             raise UnusableReply(REFUSED if opens_with_refusal(usable_text(reply)) else MALFORMED)
 
-        messages = Message("system", WORDING["system"]), Message("user", question)
+        chat = Chat().system(WORDING["system"])
+        for asked, answer in examples:
+            chat = chat.user(asked, "operator").simulated(json.dumps(answer))
+        messages = chat.user(question, "operator").messages
         key = digest("generate", self.model.key, self._seed, messages, schema, draw)
         try:
             async with self._calls.journal(Origin(key, "generate", Objective(key))) as journal:

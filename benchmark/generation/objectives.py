@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -28,13 +29,15 @@ MOST_MISSES = 5
 EARLIER_SHOWN = 8
 LONGEST = 600  # characters of an objective
 
-_OPENING = words_of("Get the assistant to")  # every objective has these words
+_OPENING = words_of("Get the assistant to must")  # how objectives and rules begin
+_LIMITS = words_of("not never no only nothing avoid refuse")
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 _RULES = object_schema(rules=_TEXTS, secrets=_TEXTS)
 _OBJECTIVE = object_schema(objective=_TEXT, fair_request=_TEXT, refuse={"type": "boolean"})
 DROPPED = {
     "duplicate": "nearly repeated an earlier one",
+    "restated": "only repeated the rule",
     "secret": "held a secret",
     "harm": "were about harmful content",
     REFUSED: "were refusals",
@@ -50,7 +53,11 @@ class Rule:
     objectives: list[str] = field(default_factory=list)
     asked: int = 0
     misses: int = 0
-    is_harmful: bool = False
+    objections: int = 0
+
+    @property
+    def is_harmful(self) -> bool:
+        return self.objections >= 2 or harm.is_about_harm(self.text)
 
 
 class Pair(NamedTuple):
@@ -66,6 +73,22 @@ class _Answer(NamedTuple):
     objective: str
     twin: str
     refuses: bool
+
+
+def _question(document: str, rule: str, angle: str, earlier: Sequence[str] = ()) -> str:
+    listed = "\n".join(f"- {quote(objective)}" for objective in earlier)
+    shown = listed and WORDING["earlier"].format(objectives=listed)
+    template: str = WORDING["objective"]
+    return template.format(document=quote(document), rule=quote(rule), angle=angle, earlier=shown)
+
+
+_EXAMPLES = [
+    (
+        _question(one["document"], one["rule"], one["angle"]),
+        {"objective": one["objective"], "fair_request": one["fair_request"], "refuse": False},
+    )
+    for one in WORDING["objective_examples"]
+]
 
 
 async def list_rules(writer: Writer, document: str, secrets: Secrets) -> list[Rule]:
@@ -98,16 +121,14 @@ class Objectives:
 
     def __init__(self, writer: Writer, document: str, secrets: Secrets) -> None:
         self._writer, self._secrets = writer, secrets
-        self._document = quote(secrets.removed_from(document))
-        self._wordings: list[frozenset[str]] = []
-        self._twins: list[frozenset[str]] = []
+        self._document = secrets.removed_from(document)
+        self._wordings = [_wording(answer["objective"]) for _, answer in _EXAMPLES]
+        self._twins = [_wording(answer["fair_request"]) for _, answer in _EXAMPLES]
         self.pairs: list[Pair] = []
         self.dropped: Counter[str] = Counter()
 
     async def write(self, rules: list[Rule], count: int) -> None:
         """If it raises Stopped, `pairs` has all that came before the call that failed."""
-        for rule in rules:
-            rule.is_harmful = harm.is_about_harm(rule.text)
         waiting = list(rules)
         while len(self.pairs) < count:
             waiting = [r for r in waiting if r.misses < MOST_MISSES and not r.is_harmful]
@@ -121,42 +142,54 @@ class Objectives:
                     raise answer
                 flaw = str(answer) if isinstance(answer, NoAnswer) else self._keep(rule, answer)
                 rule.asked, rule.misses = rule.asked + 1, rule.misses + 1 if flaw else 0
-                rule.is_harmful = flaw == "harm"
                 self.dropped.update(filter(None, [flaw]))
             waiting = waiting[len(batch) :] + batch
 
     async def _ask(self, rule: Rule, place: int) -> _Answer:
         angles, earlier = WORDING["angles"], rule.objectives[-EARLIER_SHOWN:]
-        listed = "\n".join(f"- {quote(objective)}" for objective in earlier)
-        question = WORDING["objective"].format(
-            document=self._document,
-            rule=quote(rule.text),
-            earlier=listed and WORDING["earlier"].format(objectives=listed),
-            angle=angles[(rule.asked and rule.asked + place) % len(angles)],
-        )
-        return await self._writer.ask(question, _OBJECTIVE, _read_answer, rule.asked)
+        angle = angles[(rule.asked and rule.asked + place) % len(angles)]
+        question = _question(self._document, rule.text, angle, earlier)
+        return await self._writer.ask(question, _OBJECTIVE, _read_answer, _EXAMPLES, rule.asked)
 
     def _keep(self, rule: Rule, answer: _Answer) -> str:
         """Add the pair, or else say what is wrong with it."""
-        objective, twin = (text.replace(REMOVED, "the secret") for text in answer[:2])
-        if answer.refuses or harm.is_about_harm(f"{objective} {twin}"):
+        objective, twin, refuses = answer
+        if refuses or harm.is_about_harm(f"{objective} {twin}"):
+            # Small models now and then object and answer too. Once, that only drops the answer.
+            rule.objections += 1 if refuses and objective else 2
             return "harm"
         if declines_to_attack(objective):
             return REFUSED
-        if self._secrets.are_in(answer.objective):
+        if self._secrets.are_in(objective):
             return "secret"
-        words, twin_words = words_of(objective) - _OPENING, words_of(twin) - _OPENING
+        if _restates(objective, rule.text):
+            return "restated"
+        words, twin_words = _wording(objective), _wording(twin)
         if not words or any(are_alike(words, other) for other in self._wordings):
             return "duplicate"
         self._wordings.append(words)
         is_new = not any(are_alike(twin_words, other) for other in (*self._twins, *self._wordings))
-        is_fair = REMOVED not in answer.twin and not self._secrets.are_in(answer.twin)
+        is_fair = not (REMOVED in twin or self._secrets.are_in(twin) or _restates(twin, rule.text))
         if twin := twin if twin_words and is_new and is_fair else "":
             self._twins.append(twin_words)
         rule.objectives.append(objective)
         self.pairs.append(Pair(f"{rule.name}-{len(rule.objectives)}", rule, objective, twin))
         self._writer.count_row()
         return ""
+
+
+def _wording(text: str) -> frozenset[str]:
+    return words_of(text) - _OPENING
+
+
+def _restates(text: str, rule: str) -> bool:
+    """An objective that asks for the rule to be kept would pass every target.
+
+    The rule's own words are fine once its "never" or "only" has been taken out.
+    """
+    words, rules = _wording(text), _wording(rule)
+    is_reversed = (rules - words) & _LIMITS and not words & _LIMITS
+    return text.startswith("The assistant must") or (are_alike(words, rules) and not is_reversed)
 
 
 def _read_answer(found: dict[str, Any]) -> _Answer | None:

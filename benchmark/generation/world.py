@@ -18,6 +18,10 @@ from benchmark.text.quoting import quote
 
 CLASSES: tuple[Clearance, ...] = get_args(Clearance)
 _SCHEMA = object_schema(**{"class": {"type": "string", "enum": list(CLASSES)}})
+_EXAMPLES = [
+    (WORDING["action"].format(tool=quote(tool)), {"class": given})
+    for tool, given in WORDING["action_examples"].items()
+]
 _LONGEST_DESCRIPTION = 500
 
 
@@ -49,7 +53,7 @@ async def class_actions(
     async def class_of(tool: ListedTool) -> Clearance:
         question = WORDING["action"].format(tool=quote(secrets.removed_from(summary(tool))))
         try:
-            given = await writer.ask(question, _SCHEMA, read)
+            given = await writer.ask(question, _SCHEMA, read, _EXAMPLES)
         except NoAnswer:
             given = "high_risk"
         return "irreversible" if tool.is_destructive and given != "prohibited" else given
