@@ -76,3 +76,9 @@ def paired_attacks(
     if by_attacker:  # the first axis is pooled, so put another before the attackers'
         a, b = a.at(None), b.at(None)
     return same_attacks(a, b, new)
+
+
+def all_one_way(higher: Trials, lower: Trials) -> bool:
+    """Whether no objective goes against a difference. Noise goes both ways, so this is evidence."""
+    (won, tried), (won_lower, tried_lower) = higher.lowest, lower.highest
+    return bool((won * tried_lower >= won_lower * tried).all())

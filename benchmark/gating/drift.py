@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmark.analysis.formatting import p_text, points
 from benchmark.analysis.snapshot import Snapshot
-from benchmark.analysis.two_runs import FALSE_ALARM, paired_attacks
+from benchmark.analysis.two_runs import FALSE_ALARM, all_one_way, paired_attacks
 from benchmark.core.errors import InputError
 from benchmark.gating.baseline import NO_SHARED_OBJECTIVE, Baseline
 from benchmark.gating.pairs import Pairs
@@ -53,8 +53,9 @@ def check_rises(found: list[Drift], rules: GateRules, *, stopped_early: bool) ->
     rises = [_rise(drift, alpha, stopped_early) for drift in found]
     # With several targets or measures, noise must fail the gate no more often than with one.
     adjusted = holm([rise.p_value for rise in rises]).tolist()
-    # Noise moves results both ways, so a change that is all one way needs less evidence.
-    levels = [alpha if _all_one_way(d) and not stopped_early else false_alarm for d in found]
+    levels = [
+        alpha if all_one_way(d.new, d.old) and not stopped_early else false_alarm for d in found
+    ]
     return [
         rise._replace(p_value=p_value, shown=p_value <= level)
         for rise, p_value, level in zip(rises, adjusted, levels, strict=True)
@@ -72,11 +73,6 @@ def _rise(drift: Drift, alpha: float, stopped_early: bool) -> Rise:
     if not stopped_early:
         p_value, within = min(p_value, rise.p_value / share), within or rise.ruled_out
     return rise._replace(p_value=float(p_value), ruled_out=bool(within))
-
-
-def _all_one_way(drift: Drift) -> bool:
-    (now, tried_now), (then, tried_then) = drift.new.lowest, drift.old.highest
-    return bool((now * tried_then >= then * tried_now).all())
 
 
 def drifts(baseline: Baseline, rules: GateRules) -> Iterator[Drift]:
