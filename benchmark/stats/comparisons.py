@@ -41,6 +41,8 @@ class Rise(NamedTuple):
 
 
 NOTHING_SHARED = Comparison(nan, nan, nan, nan, 0, nan)
+_CAUTION = 0.7
+"""The bound on a rise is approximate, so it aims lower: aimed at 5%, it missed up to 6.2%."""
 
 
 def compare_paired(a: Side, b: Side, *, anytime: bool = False, alpha: float = ALPHA) -> Comparison:
@@ -77,7 +79,7 @@ def check_rise(
         p_value = Bettor(pairs.scores()).p_value(0.5)
         high = 1 - 2 * Bettor(1 - pairs.scores()).lower_bound(alpha)
     else:
-        p_value, high = sign_flip(pairs.terms)[1], pairs.interval(2 * alpha)[1]
+        p_value, high = sign_flip(pairs.terms)[1], pairs.interval(2 * alpha * _CAUTION)[1]
     # Even a sample with no change may have missed this share of objectives that now succeed.
     unseen = 1 - alpha ** (1 / pairs.objectives)
     high = max(high, pairs.difference + unseen * (1 - pairs.difference))
