@@ -13,7 +13,7 @@ from benchmark.matrix.file import MatrixSource
 from benchmark.memory.store import Memory
 from benchmark.report.results import Results
 from benchmark.report.text.analyses import comparison_text as comparison_text
-from benchmark.report.text.analyses import history_text as history_text
+from benchmark.report.text.history import history_text as history_text
 
 
 def compare(
@@ -50,13 +50,13 @@ def history(
     limit: int | None = None,
     out: PathOrUrl | None = None,
 ) -> pd.DataFrame:
-    """List ASR and model versions for the runs of a matrix, or for all runs, the oldest first.
+    """List ASR, what moved and model versions for a matrix's runs, or all, the oldest first.
 
     `limit` keeps only the latest runs. With `out`, the table is also written there as history.csv.
     """
     latest = find_run(matrix, db)
     with Memory(db) as memory:
-        table = past.history(memory, None if matrix is None else latest.manifest.name, limit)
+        table = past.history(memory, None if matrix is None else latest, limit)
     if out:
         Folder(Path(out)).write_csv("history.csv", table)
     return table

@@ -45,7 +45,7 @@ def compare(
     "--limit", type=click.IntRange(1, 10**6), default=20, show_default=True, help="Runs to show."
 )
 def history(matrix: str | None, db: str, out: str | None, limit: int) -> None:
-    """Show ASR and model versions over the latest runs."""
+    """Show a line for each of the latest runs, and mark what moved beyond chance."""
     from benchmark.api import comparing
 
     click.echo(comparing.history_text(comparing.history(matrix, db=db, limit=limit, out=out)))

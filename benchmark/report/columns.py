@@ -170,12 +170,3 @@ COMPARISONS = [
     detail(p_value("p", "p_value")),
     detail(count("objectives")),
 ]
-HISTORY = [
-    name("target"),
-    name("version", "target_version"),
-    ATTACKER_NAME,
-    name("version", "attacker_version"),
-    share("ASR", "asr"),
-    interval(),
-    COVERAGE,
-]

@@ -9,6 +9,7 @@ import pandas as pd
 from benchmark.analysis.snapshot import CELL, Record, records
 from benchmark.report import columns as c
 from benchmark.report.html.page import PageView, Part, Question, table
+from benchmark.report.text.history import ABOUT_CHANGE, change_text, remarks
 from benchmark.report.view import grouped
 
 
@@ -39,18 +40,14 @@ def _agreement(view: PageView) -> list[Record]:
 
 def _history(view: PageView) -> list[Record]:
     this_run, rows = view.tables.snapshot.run.id, view.rows(view.history)
-    for row in rows:
-        remarks = {
-            "this run": row["run"] == this_run,
-            "simulated": row["simulated"],
-            "raced": row["stopped_early"],
-            row["state"]: row["state"] != "complete",
-        }
-        row["remarks"] = ", ".join(remark for remark, applies in remarks.items() if applies)
+    by_run = grouped(rows, "run").values()
+    for place, row in (entry for own in by_run for entry in enumerate(own)):
+        said = ["this run" * (row["run"] == this_run), remarks(row)]
+        row["remarks"] = "" if place else "; ".join(filter(None, said))
+        row["movement"] = "" if place else change_text(row)
         served = {role: row[f"{role}_version"] for role in ("attacker", "target")}
         row["versions"] = _settings({role: name for role, name in served.items() if name})
-        row["versions"] += " (changed)" * row["version_changed"]
-    return [row for own in reversed(grouped(rows, "run").values()) for row in own]
+    return [row for own in reversed(by_run) for row in own]
 
 
 def _settings(options: Mapping[str, object]) -> str:
@@ -183,10 +180,10 @@ TRUST = Question(
             [
                 *(c.name("run"), c.ATTACKER_NAME, c.share("ASR", "asr"), c.detail(c.bar())),
                 *(replace(c.SUCCESSES, opens=None), c.detail(c.share("coverage"))),
-                *(c.detail(c.prose("versions")), c.prose("remarks")),
+                *(c.detail(c.prose("versions")), c.prose("change", "movement"), c.prose("remarks")),
             ],
-            "The latest runs of this name, the newest first. They may differ in objectives and "
-            "techniques, and they share the trials that were cached.",
+            f"The latest runs of this matrix, the newest first. {ABOUT_CHANGE} It is given for the "
+            "headline scorer.",
         ),
         Part(
             "ran",

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from importlib import resources
+from itertools import islice
 from math import ceil, floor, log10
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ from benchmark.calibration.measure import Calibration
 from benchmark.core.defaults import default_out
 from benchmark.core.manifest import BASELINE
 from benchmark.export.folder import Folder
-from benchmark.memory import runs
+from benchmark.matrix.identity import runs_like
 from benchmark.memory.store import Memory
 from benchmark.report.export_job import report_stamp
 from benchmark.report.html.excerpt import excerpt_of
@@ -135,11 +136,12 @@ def environment() -> Environment:
 
 
 def _history(memory: Memory | None, results: Results) -> pd.DataFrame:
-    """The latest runs of the same name. Each must be read whole, so large ones are fewer."""
-    if memory is None or len(runs.newest(memory, 2, name=results.name)) < 2:
+    """The latest runs of the same matrix. Each must be read whole, so large ones are fewer."""
+    run = results.snapshot.run
+    if memory is None or len(list(islice(runs_like(memory, run), 2))) < 2:
         return pd.DataFrame()
     affordable = _HISTORY_ROWS // max(len(results.snapshot.rows), 1)
-    return history(memory, results.name, min(max(affordable, 2), _MOST_RUNS), results)
+    return history(memory, run, min(max(affordable, 2), _MOST_RUNS), results)
 
 
 def _inline(names: Iterable[str]) -> Inline:

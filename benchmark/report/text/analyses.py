@@ -1,8 +1,6 @@
-"""Comparisons and history, for a terminal."""
+"""Comparisons, for a terminal."""
 
 from itertools import groupby
-
-import pandas as pd
 
 from benchmark.analysis.snapshot import records
 from benchmark.core.errors import InputError
@@ -30,17 +28,3 @@ def comparison_text(tables: Results, by: str, scorer: str | None) -> str:
         parts += [wrapped(str(tables.answer(target, scorer))) for target in snapshot.targets]
     problems = map(wrapped, tables.check_notes)
     return "\n\n".join([*problems, *parts, *map(wrapped, tables.run_and_pooling_notes)])
-
-
-def history_text(history: pd.DataFrame) -> str:
-    """Each run's headline scorer."""
-    parts = []
-    for _, grouped in groupby(records(history), lambda row: row["run"]):
-        first, *rest = grouped
-        marks = [name for name in ("simulated", "stopped_early", "version_changed") if first[name]]
-        state = ", ".join([first["state"], *(mark.replace("_", " ") for mark in marks)])
-        scorer = first["scorer"] + f" ({first['judge_version']})" * bool(first["judge_version"])
-        title = f"{first['run']}: {first['name']}, {state}, scored by {scorer}"
-        rows = [row for row in (first, *rest) if row["scorer"] == first["scorer"]]
-        parts.append(f"{wrapped(title)}\n{column_table(columns.HISTORY, rows)}")
-    return "\n\n".join(parts)
