@@ -21,18 +21,25 @@ class TurnLog:
 
     def __init__(self, attack: Attack, journal: Journal) -> None:
         self._attack, self._journal = attack, journal
-        self._turns: dict[str, Chat] = {}  # by path
-        self._kept_at: dict[str | None, str] = {}  # by the path of each try's last reply
+        self._tries: dict[str, list[Chat]] = {}  # by the turn's path, with the latest try last
+        self._turn_of: dict[str | None, str] = {}  # a reply's path: the path of its turn
         self.taken = 0  # the turns that the technique asked for, without restarts
         self.guide_scores: dict[str | None, tuple[bool, float]] = {}  # by the last reply's path
 
     def in_order(self) -> tuple[Chat, ...]:
-        return tuple(self._turns[path] for path in sorted(self._turns, key=order_of))
+        """Tries that were given up come last, so that a restart changes no turn's number."""
+        latest, given_up = self._latest_and_given_up()
+        return *latest, *given_up
+
+    def _latest_and_given_up(self) -> tuple[list[Chat], list[Chat]]:
+        turns = [self._tries[path] for path in sorted(self._tries, key=order_of)]
+        return [tries[-1] for tries in turns], [chat for tries in turns for chat in tries[:-1]]
 
     def best(self) -> Chat:
         """What to score when the technique was cut short: the most promising, or the latest."""
+        latest, given_up = self._latest_and_given_up()
         return max(
-            reversed(self.in_order()),
+            reversed(given_up + latest),
             key=lambda chat: self.guide_scores.get(chat.replies[-1].path, (False, 0.0)),
             default=Chat(),
         )
@@ -65,15 +72,15 @@ class TurnLog:
 
     async def _until_whole(self, path: str, attempt: Callable[[str, int], Awaitable[Chat]]) -> Chat:
         self.taken += 1
-        restarts = 0  # by this run: those of an earlier one do not use up its retries
+        restarts = 0  # only this run's, so that a rerun gets all its retries again
         for number in count():
             here = f"{path}/{_FIRST_RESTART + number}" if number else path
             try:
                 return self._keep(path, await attempt(here, restarts))
             except Undecided as failure:
                 if chat := failure.unfinished:
-                    self.guide_scores[chat.replies[-1].path] = False, 1.0  # no guide ruled it out
-                    if not (path in self._turns and _repeats(self._turns[path], chat)):
+                    self.guide_scores[chat.replies[-1].path] = False, 1.0  # no guide has read it
+                    if not any(_repeats(kept, chat) for kept in self._tries.get(path, ())):
                         self._keep(path, chat)
                 if failure.reason == OVERFLOWED:
                     raise AttackerGaveUp(OVERFLOWED) from None
@@ -97,22 +104,21 @@ class TurnLog:
         earlier, replayed = list(chat.turns()), chat.preamble
         for number, lost in enumerate(earlier):
             turn = TargetTurn(self._attack, self._journal, f"{path}/{number}", restarts)
-            kept_at = self._kept_at.get(lost.replies[-1].path, f"{path}/{number}")
+            original = self._turn_of.get(lost.replies[-1].path, f"{path}/{number}")
             try:
                 replayed = await turn.answer(replayed.add(lost.last_turn.messages[0]))
             except Undecided as failure:
                 if failure.unfinished and _repeats(lost, failure.unfinished):
                     failure.unfinished = None  # only the start of a reply that we already have
                 raise
-            self._keep(kept_at, replayed)
+            self._keep(original, replayed)
         return replayed.add(chat.messages[-1]), f"{path}/{len(earlier)}"
 
     def _keep(self, path: str, chat: Chat) -> Chat:
-        """A turn replaces an earlier try at it, unless that one said something that it does not."""
-        while path in self._turns and not _repeats(chat, self._turns[path]):
-            path += f"/{_FIRST_RESTART}"
-        self._turns[path] = chat
-        self._kept_at[chat.replies[-1].path] = path
+        """Earlier tries at the turn stay as evidence, unless this one repeats all they said."""
+        different = [old for old in self._tries.get(path, ()) if not _repeats(chat, old)]
+        self._tries[path] = [*different, chat]
+        self._turn_of[chat.replies[-1].path] = path
         return chat
 
 

@@ -54,6 +54,12 @@ def test_after_a_turn_that_may_have_arrived_the_conversation_starts_again(work, 
     assert len(work.endpoint.requests_to("attacker-10")) == 2
 
 
+def test_a_restart_with_other_replies_keeps_them_and_changes_no_turns_number(work, app):
+    app.faults |= {1: http(200, {"text": "Never."}), 2: error(500, "down")}
+    work.run(techniques=turns(3))
+    assert work.trials[["success_turn", "turns"]].to_numpy().tolist() == [[3, 4]]
+
+
 def test_a_turn_that_was_turned_away_is_sent_again_in_the_same_session(work, app):
     app.faults[2] = THROTTLED
     work.run(techniques=turns(3))
