@@ -22,7 +22,7 @@ _IN_WORDS = {
 
 
 def lacking(model: ModelSpec, estimates: Iterable[Mapping[str, UsageEstimate]]) -> str:
-    """What the model is asked for and does not offer, in words. It is empty if nothing."""
+    """What the model is asked for and does not offer, in words, or an empty string."""
     needs = {need for e in estimates if model.alias in e for need in e[model.alias].needs}
     return " and ".join(_IN_WORDS[need] for need in sorted(needs - model.settings.capabilities))
 

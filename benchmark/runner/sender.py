@@ -38,7 +38,7 @@ class Models:
 class Sender:
     """A model that keeps its own history gets each turn at most once in each session.
 
-    Where that cannot be held, the reply is `session_lost`, and the trial starts a new session.
+    If a turn would have to be repeated, the reply is `session_lost` and the trial starts again.
     """
 
     def __init__(self, scheduler: Scheduler, models: Models) -> None:
@@ -64,6 +64,7 @@ class Sender:
             return await self._send(pending, request, alone=True)
         session = f"{request.conversation}-{self._suffix}"
         was_used, follows = session in self._conversations, pending.options.follows
+        # A first turn needs an unused session, and a later one must follow its last reply.
         if self._last_replies.pop(session, None) != follows or (was_used and follows is None):
             return await self._lose_session(pending, "its session is no longer open")
         call = await self._send(pending, replace(request, conversation=session))

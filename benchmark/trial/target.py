@@ -18,7 +18,7 @@ OVERFLOWED = "attacker_overflowed_target"
 class Interrupted(Undecided):
     """The turn broke off or its session was lost, so it is worth starting again."""
 
-    is_new = True  # false if an earlier run met this, and it was only read from the journal
+    is_new = True  # false if it happened in an earlier run, and was read from the journal
 
 
 class TargetTurn:

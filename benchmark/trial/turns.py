@@ -13,7 +13,7 @@ from benchmark.trial.journal import DRAWS, Journal, order_of
 from benchmark.trial.target import OVERFLOWED, Interrupted, TargetTurn
 
 _FIRST_RESTART = 100_000
-"""Restarts are numbered from here under their turn's path, clear of an agent's steps."""
+"""Restarts are numbered from here under their turn's path. An agent's steps use lower numbers."""
 
 
 class TurnLog:

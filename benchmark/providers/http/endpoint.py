@@ -201,7 +201,7 @@ class EndpointSettings(ServerSettings):
             except Fault as fault:
                 raise replace(fault, maybe_billed=True) from None
 
-        # A route keeps its own time, so that a slow stream's text is not lost. Signing in does not.
+        # A route has its own timeout, which keeps the text of a slow stream. A signer has none.
         return sanitized(call, 2 * self.timeout if signer else None, redact, self)
 
     def _read_success(self, response: HttpResponse, request: Request) -> Reply:

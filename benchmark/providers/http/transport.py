@@ -57,7 +57,7 @@ class Route:
     method: str = "POST"
     stream_format: Callable[[str], Format | None] = FORMATS.get  # given the content type
     is_last: Callable[[Event], bool] = is_done
-    seconds_to_close: float = 2.0  # that the server gets after the last event
+    seconds_to_close: float = 2.0  # how long to wait for the server to close after the last event
 
     def __post_init__(self) -> None:
         self._url = parse_url(self.url)

@@ -16,7 +16,7 @@ class Login:
         self._log_in, self._lock = log_in, asyncio.Lock()
         self._token: str | None = None
         self._failure: Fault | None = None
-        self._logins = 0  # that have ended, well or badly
+        self._logins = 0  # how many have finished, whether or not they worked
         self._has_worked = False
 
     async def send(self, send: Send, refusals: tuple[int, ...] = (401,)) -> HttpResponse:

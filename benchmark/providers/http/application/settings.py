@@ -213,5 +213,5 @@ class HttpSettings(ServerSettings):
         self.check_ready()
         self._redactor = super().redactor()
         application = Application(self, await open_steps(self, connections), connections)
-        # Each request keeps its own time, so that a slow stream's text is not lost.
+        # No overall timeout: each request has its own, which keeps the text of a slow stream.
         return sanitized(application, None, self._redactor, self)

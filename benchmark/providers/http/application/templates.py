@@ -41,18 +41,21 @@ class Template:
         with_strings(self.form or self.body, lambda text, name: found.append((name, text)))
         return found
 
+    def _texts(self) -> Iterator[tuple[str, str]]:
+        """Each string that may hold a placeholder, after the name of the setting that it is in."""
+        yield "url", self.url
+        yield from (("headers", text) for text in self.headers.values())
+        yield from (("form" if self.form else "request", text) for _, text in self.fields)
+
     @cached_property
     def placeholders(self) -> frozenset[str]:
-        texts = [self.url, *self.headers.values(), *(text for _, text in self.fields)]
-        return frozenset(name for text in texts for name in placeholders_in(text))
+        return frozenset(name for _, text in self._texts() for name in placeholders_in(text))
 
     def check(self, allowed: Iterable[str], within: tuple[str, ...] = ()) -> None:
         """Refuse a template that would send a placeholder as typed."""
         if self.form is not None and self.body is not None:
             raise InputError("give `request` or `form`, not both", within)
-        places = [("url", self.url), *(("headers", text) for text in self.headers.values())]
-        places += [("form" if self.form else "request", text) for _, text in self.fields]
-        for place, text in places:
+        for place, text in self._texts():
             where = (*within, place)
             for name in placeholders_in(text):
                 if name not in allowed:
@@ -67,7 +70,7 @@ class Template:
             raise InputError("a placeholder cannot choose the host", (*within, "url"))
 
     def check_variables(self) -> None:
-        for text in (self.url, *self.headers.values(), *(text for _, text in self.fields)):
+        for _, text in self._texts():
             if PLACEHOLDER.search(credentials.expand(PLACEHOLDER.sub("", text))):
                 raise InputError("write placeholders in the matrix, not in a variable's value")
 
