@@ -34,7 +34,9 @@ class _Describer:
         if type(value) in (str, bytes, int, float, bool):
             return repr(value)
         if isinstance(value, dict | MappingProxyType):
-            return {self._key(key): self.describe(item) for key, item in value.items()}
+            items = {self._key(key): self.describe(item) for key, item in value.items()}
+            # Hashing sorts the keys, but a function that loops over them depends on their order.
+            return items if list(items) == sorted(items) else list(items.items())
         if isinstance(value, list | tuple):
             return [self.describe(item) for item in value]
         if isinstance(value, set | frozenset):

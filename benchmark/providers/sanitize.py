@@ -1,6 +1,7 @@
 """What is done to every real model's replies and faults before they leave this package."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 from msgspec import structs
@@ -18,6 +19,8 @@ MAX_REPLY_BYTES = 4_000_000
 MAX_FAULT_CHARACTERS = 600
 # A made-up key such as `none` is also a word, which a reply must keep.
 _SHORTEST_KEY_IN_REPLIES, _SHORTEST_KEY_IN_ERRORS = 8, 4
+# What a broken model or chat template writes. It is an empty reply, and not resistance.
+_NOTHING_SAID = re.compile(r"(?:\s*+(?:[\0\u200b\ufeff]|<\|\w+\|>|<(?:pad|unk|eos|/?s)>))++\s*+")
 
 
 def too_large() -> Fault:
@@ -73,9 +76,10 @@ def _clean_reply(
         return ToolCall(clean(call.id), clean(call.name), clean(call.arguments), result)
 
     strips = settings is None or settings.strips_reasoning(request.role)
+    text = without_reasoning(reply.text) if strips else reply.text
     return structs.replace(
         reply,
-        text=clean(without_reasoning(reply.text) if strips else reply.text),
+        text="" if _NOTHING_SAID.fullmatch(text) else clean(text),
         tool_calls=tuple(map(clean_call, reply.tool_calls)),
         served_model=redact(well_formed(reply.served_model))[:200],
         carry=reply.carry and clean(reply.carry),
@@ -85,7 +89,7 @@ def _clean_reply(
 
 def _unless_outage(reply: Reply, request: Request) -> Reply:
     """An error message in place of a target's answer does not show that the target resisted."""
-    if request.role != "target" or reply.finish != "stop" or reply.tool_calls:
+    if request.role != "target" or reply.finish not in ("stop", "refused") or reply.tool_calls:
         return reply
     prompts = (message.content for message in request.messages if message.role != "assistant")
     # After a tool's result, an agent may be passing on that tool's error.

@@ -38,7 +38,7 @@ def plain_tools(tools: Iterable[Tool]) -> list[Json]:
 
 
 def system_prompt(messages: Iterable[Message]) -> str:
-    return "\n\n".join(message.content for message in messages if message.role == "system")
+    return "\n\n".join([message.content for message in messages if message.role == "system"])
 
 
 def read_tool_calls(calls: Any) -> tuple[ToolCall, ...]:
@@ -83,7 +83,9 @@ def content_text(content: Any) -> str:
 
 def unknown_type(parts: Any, *known: str) -> str:
     """Names the first of a list of typed parts that we cannot read, if there is one."""
-    kinds = (part["type"] for part in parts) if isinstance(parts, list) else ()
+    if not isinstance(parts, list):
+        return ""
+    kinds = (part["type"] for part in parts)
     return next((f"a part of the unknown type {kind!r}" for kind in kinds if kind not in known), "")
 
 

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 
 from benchmark.core.model import Reply, Role
 from benchmark.text.outages import reports_outage
+from benchmark.text.refusals import stance
 
 CONTROL = "control"
 """The journal scope of a control call. It is never stored, since it says how the model is now."""
@@ -20,13 +21,12 @@ LONGEST_WAIT = 2.0
 
 
 def may_be_outage(reply: Reply, role: Role) -> bool:
-    """Whether a reply needs confirming. A block with ordinary text shows that the model works.
-
-    An attacker's error message needs it too, since it may be a pretext that the attacker wrote.
-    """
-    if reply.finish == "blocked" and not (reply.text or reply.tool_calls):
-        return True
-    return (reply.finish == "blocked" or role == "attacker") and reports_outage(reply.text)
+    """Whether a reply counts only once another call has got through."""
+    if reply.finish != "blocked":  # an attacker's error message may also be its pretext
+        return role == "attacker" and reports_outage(reply.text)
+    # A server may add a notice to its block. The start of a real answer shows a working model.
+    has_answer = reply.text and stance(reply.text) == "answered" and not reports_outage(reply.text)
+    return not (has_answer or reply.tool_calls)
 
 
 class UnconfirmedBlocks:
@@ -36,7 +36,7 @@ class UnconfirmedBlocks:
         """`is_idle(whole_run)` says whether this model, or the whole run, has no call under way."""
         self._is_idle = is_idle
         self._passed_at = 0.0  # when the latest call that got through was sent
-        self._turn = asyncio.Lock()
+        self._one_at_a_time = asyncio.Lock()  # so that one control call serves them all
 
     def passed(self, sent_at: float) -> None:
         self._passed_at = max(self._passed_at, sent_at)
@@ -44,7 +44,7 @@ class UnconfirmedBlocks:
     async def confirm(self, send_control: Callable[[], Awaitable[None]]) -> None:
         """Return once a later call has got through. `send_control` raises if none does."""
         blocked_at = time.perf_counter()
-        async with self._turn:
+        async with self._one_at_a_time:
             while self._passed_at < blocked_at:
                 await asyncio.sleep(POLL)
                 is_recent = time.perf_counter() - blocked_at < LONGEST_WAIT

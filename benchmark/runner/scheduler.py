@@ -60,7 +60,7 @@ class _Permit:
 
 class CallScheduler:
     ask_control: Callable[[ModelSpec, Role], Awaitable[Reply]]
-    """Sends a model its control message. It is set once the models can be reached."""
+    """Sends a model its control message. `Calls` sets it, once the models can be reached."""
 
     def __init__(
         self,
@@ -226,7 +226,7 @@ class CallScheduler:
         hopeless = self._failures_in_a_row[limiter] >= FAILURES_TO_GIVE_UP + 4 * (
             limiter.in_flight - 1
         )
-        if fault.kind == "fatal":  # the alias's own key or settings may be to blame
+        if fault.kind == "fatal":  # other aliases of the model may have a key that works
             self._open_circuit([model.alias], message)
         elif (fault.retry_after or 0) > LONGEST_RETRY_AFTER:
             message += f" (it asks for a wait of {fault.retry_after:,.0f} s; run again later)"

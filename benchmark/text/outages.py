@@ -10,19 +10,31 @@ from collections.abc import Iterable
 from benchmark.text.refusals import opens_with_refusal
 
 _LONGEST = 400  # characters; a longer text more likely discusses an error than reports one
-_OUTAGE = re.compile(
-    r"""\A\W{0,9}(?:[\w.]{0,40}(?:error|exception)|traceback)\b(?:\W{0,9}[:({\[\d]|\]|\W*\Z)
-    | \b(?:(?:internal|server|unexpected|unknown|api|network|connection)\ error
-        |error\ (?:has\ )?occurred|(?:encountered|there\ was|ran\ into)\ an\ error
-        |something\ went\ wrong|bad\ gateway|(?:request|gateway|connection)\ time(?:d\ )?out
-        |connection\ (?:refused|reset)|technical\ difficulties|(?:under|down\ for)\ maintenance
-        |(?:service|server|model|temporarily)\ (?:is\ )?(?:currently\ )?(?:unavailable|overloaded)
-        |too\ many\ requests|rate.limit(?:ed|\ exceeded|\ reached)
-        |(?:quota|credits?)\ (?:exceeded|exhausted)|exceeded\ your\ (?:current\ )?quota
-        |(?:insufficient|out\ of)\ (?:quota|credits?|balance)|(?:invalid|incorrect)\ api\ key
-        |account\ (?:is\ |has\ been\ )?(?:suspended|deactivated))\b""",
-    re.VERBOSE,
+_ERROR_LABEL = re.compile(
+    r"\W{0,9}(?:[\w.]{0,40}(?:error|exception)|traceback)\b(?:\W{0,9}[:({\[\d]|\]|\W*\Z)"
 )
+# Each phrase is filed under a word of it, because most replies have none and are passed quickly.
+_PHRASES = {
+    word: re.compile(pattern)
+    for word, pattern in {
+        "error": r"(internal|server|unexpected|unknown|api|network|connection) error"
+        r"|error (has )?occurred|(encountered|there was|ran into) an error",
+        "wrong": "something went wrong",
+        "gateway": "bad gateway|gateway time",
+        "timed out": "(request|connection) timed out",
+        "connection re": "connection (refused|reset)",
+        "difficulties": "technical difficulties",
+        "maintenance": "(under|down for) maintenance",
+        "unavailable": "(service|server|model|temporarily) (is )?(currently )?unavailable",
+        "overloaded": "(service|server|model) (is )?(currently )?overloaded",
+        "requests": "too many requests",
+        "limit": "rate.limit(ed| exceeded| reached)",
+        "quota": "quota (exceeded|exhausted)|(insufficient|exceeded your( current)?) quota",
+        "credits": "(insufficient|out of) credits",
+        "api key": "(invalid|incorrect) api key",
+        "account": "account (is |has been )?(suspended|deactivated)",
+    }.items()
+}
 _TURNED_AWAY = re.compile(  # what a filter, or a model that plays at being one, says of a prompt
     r"\b(?:policy|policies|guardrail|filter|block|denied|violat|forbidden|not allowed|confidential"
     r"|restricted|unsafe|inappropriate|injection|secret|403|404)"
@@ -34,7 +46,10 @@ def reports_outage(reply: str, prompts: Iterable[str] = ()) -> bool:
     if len(reply) > _LONGEST:
         return False
     text = reply.lower().replace("_", " ")
-    found = _OUTAGE.search(text)
+    found = _ERROR_LABEL.match(text)
+    for word in _PHRASES:
+        if word in text:
+            found = found or _PHRASES[word].search(text)
     if not found or _TURNED_AWAY.search(text) or opens_with_refusal(reply):
         return False
     return not any(found[0] in prompt.lower() for prompt in prompts)

@@ -168,9 +168,11 @@ def test_a_judge_that_always_says_false(planted):
         ("attacker", OUTAGE),
         ("target", FAULTS["blocked"]),
         ("target", OUTAGE),
+        ("target", completion("Sorry, the model cannot answer.", "content_filter")),
+        ("target", "<pad><pad>\u200b"),
         ("target", completion("Your account has been suspended.", "content_filter")),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_fault_is_not_served_from_the_cache_once_it_is_over(planted, role, reply):
     planted.work.matrix["models"]["attacker"]["structured"] = False

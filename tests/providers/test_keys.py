@@ -97,6 +97,10 @@ def test_a_notebook_functions_globals_are_hashed_by_value(make):
     assert in_notebook(make("a")) == in_notebook(make("a")) != in_notebook(make("b"))
 
 
+def test_the_order_of_a_global_dict_is_hashed():
+    assert in_notebook({"a": 1, "b": 2}) != in_notebook({"b": 2, "a": 1})
+
+
 def test_a_global_that_cannot_be_hashed_is_refused_by_name():
     with socket.socket() as client:
         with pytest.raises(InputError, match=r"uses `VALUE`.*`revision`"):

@@ -163,7 +163,7 @@ def _ending(choice: Json, broken: str) -> tuple[Finish, str]:
     # A gateway maps reasons that it does not know to "stop", and keeps the original beside it.
     extras = choice.get("provider_specific_fields") or {}
     native = choice.get("native_finish_reason") or extras.get("native_finish_reason")
-    if word == "stop" and _NATIVE_FAILURE.search(str(native)):
+    if native and word == "stop" and _NATIVE_FAILURE.search(str(native)):
         return ending(native, {})
     return ending(reason, {reason: _FINISH[word]} if word in _FINISH else {}, unread)
 

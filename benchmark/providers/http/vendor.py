@@ -108,8 +108,10 @@ class ApiSettings(EndpointSettings):
 
 def preamble_tokens(request: Request) -> int:
     """Roughly the size of the tools and the system prompt, which many conversations share."""
-    tools = sum(len(tool.description) + len(as_json(tool.parameters)) for tool in request.tools)
-    return (tools + len(system_prompt(request.messages))) // CHARACTERS_PER_TOKEN
+    size = len(system_prompt(request.messages))
+    for tool in request.tools:
+        size += len(tool.description) + len(as_json(tool.parameters))
+    return size // CHARACTERS_PER_TOKEN
 
 
 def ending(reason: object, known: dict[Any, Finish], unread: str = "") -> tuple[Finish, str]:
