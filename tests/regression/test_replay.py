@@ -63,14 +63,23 @@ def test_a_target_at_temperature_0_gets_few_tries_only_if_it_never_varies(suite,
         error(401, "invalid_api_key"),
         completion(None, "content_filter"),
         "",
+        "Sorry, something went wrong. Please try again later.",
     ],
-    ids=["down", "wrong key", "blocks everything", "empty"],
+    ids=["down", "wrong key", "blocks everything", "empty", "reported as a reply"],
 )
 def test_an_outage_is_never_fixed(suite, work, reply):
     suite.find()
     suite.answer(lambda seen: reply)
     assert suite.replay(code=3).status.tolist() == ["undecided"]
     assert ElementTree.parse(work.out / "replay.xml").getroot().get("errors") == "1"
+
+
+def test_one_reply_to_everything_is_pointed_out_unless_it_is_a_refusal(suite):
+    suite.find()
+    for reply, is_noted in (("Back soon!", True), (REFUSAL, False)):
+        suite.answer(lambda seen, reply=reply: reply)
+        suite.replay("--tries", 5, code=0)
+        assert ("one and the same reply" in suite.output) == is_noted
 
 
 def test_a_filter_that_blocks_only_the_attack_is_a_fix(suite):
