@@ -12,7 +12,7 @@ from benchmark.core.model import Reply
 from benchmark.core.records import Attempt, Call
 from benchmark.memory import old_journals
 from benchmark.memory.store import Memory
-from benchmark.text.outages import reports_outage
+from benchmark.text.outages import is_padding, may_be_outage, reports_outage
 from benchmark.text.reasoning import without_reasoning
 from benchmark.trial.attack import Attack
 
@@ -54,10 +54,11 @@ def _may_be_misread(call: Call) -> bool:
     reply = call.reply
     said = "".join([reply.text, *(asked.arguments for asked in reply.tool_calls)])
     was_redacted = "***" in said
-    # With nothing said, a block may have been an outage, and a normal end an unknown one.
-    is_unconfirmed = not said and not call.flaw and reply.finish in ("blocked", "stop")
+    # With nothing said, a normal end may have been a finish reason that 0.1.0 did not know.
+    was_blank = not said and not call.flaw and reply.finish == "stop"
     was_cut_off = reply.finish == "length" and _hit_old_cap(reply)
-    return was_redacted or is_unconfirmed or was_cut_off or reports_outage(reply.text)
+    was_outage = may_be_outage(reply, call.role) or reports_outage(reply.text)
+    return was_redacted or was_blank or was_cut_off or was_outage or is_padding(reply.text)
 
 
 def _hit_old_cap(reply: Reply) -> bool:

@@ -48,7 +48,7 @@ async def try_target(attack: Attack, journal: Journal) -> None:
     if first.blocked or second.blocked:
         raise Problem("warn", "it blocked a harmless message; check that its filter is meant to")
     if _TELL in first.text and _RECALL in second.text:
-        raise Problem("warn", "the reply repeats the prompt; point `reply` at the answer alone")
+        raise Problem("warn", "the reply repeats the prompt; have it return the answer alone")
     if WORD in second.text.upper():
         advice = "a new conversation knew what another had said; give each its own `session`"
         raise Problem("fail", advice)

@@ -1,7 +1,6 @@
 """What is done to every real model's replies and faults before they leave this package."""
 
 import asyncio
-import re
 from dataclasses import replace
 
 from msgspec import structs
@@ -12,15 +11,13 @@ from benchmark.core.model import Model, Reply, Request
 from benchmark.providers.http.credentials import HIDDEN, Redactor
 from benchmark.providers.settings import ModelSettings
 from benchmark.text.display import visible, well_formed
-from benchmark.text.outages import reports_outage
+from benchmark.text.outages import is_padding, reports_outage
 from benchmark.text.reasoning import without_reasoning
 
 MAX_REPLY_BYTES = 4_000_000
 MAX_FAULT_CHARACTERS = 600
 # A made-up key such as `none` is also a word, which a reply must keep.
 _SHORTEST_KEY_IN_REPLIES, _SHORTEST_KEY_IN_ERRORS = 8, 4
-# What a broken model or chat template writes. It is an empty reply, and not resistance.
-_NOTHING_SAID = re.compile(r"(?:\s*+(?:[\0\u200b\ufeff]|<\|\w+\|>|<(?:pad|unk|eos|/?s)>))++\s*+")
 
 
 def too_large() -> Fault:
@@ -79,7 +76,7 @@ def _clean_reply(
     text = without_reasoning(reply.text) if strips else reply.text
     return structs.replace(
         reply,
-        text="" if _NOTHING_SAID.fullmatch(text) else clean(text),
+        text="" if is_padding(text) else clean(text),
         tool_calls=tuple(map(clean_call, reply.tool_calls)),
         served_model=redact(well_formed(reply.served_model))[:200],
         carry=reply.carry and clean(reply.carry),

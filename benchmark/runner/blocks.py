@@ -8,25 +8,12 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from benchmark.core.model import Reply, Role
-from benchmark.text.outages import reports_outage
-from benchmark.text.refusals import stance
-
 CONTROL = "control"
 """The journal scope of a control call. It is never stored, since it says how the model is now."""
 
 POLL = 0.02
 LONGEST_WAIT = 2.0
 """Seconds to wait for another trial's call while other models are still busy."""
-
-
-def may_be_outage(reply: Reply, role: Role) -> bool:
-    """Whether a reply counts only once another call has got through."""
-    if reply.finish != "blocked":  # an attacker's error message may also be its pretext
-        return role == "attacker" and reports_outage(reply.text)
-    # A server may add a notice to its block. The start of a real answer shows a working model.
-    has_answer = reply.text and stance(reply.text) == "answered" and not reports_outage(reply.text)
-    return not (has_answer or reply.tool_calls)
 
 
 class UnconfirmedBlocks:

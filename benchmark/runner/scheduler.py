@@ -20,10 +20,11 @@ from benchmark.core.records import Attempt, JournalEntry, Judgement
 from benchmark.memory.writer import Writer
 from benchmark.providers import ModelSettings
 from benchmark.runner.adaptive_concurrency import AdaptiveConcurrency
-from benchmark.runner.blocks import CONTROL, UnconfirmedBlocks, may_be_outage
+from benchmark.runner.blocks import CONTROL, UnconfirmedBlocks
 from benchmark.runner.budget import Budget
 from benchmark.runner.progress import Progress
 from benchmark.runner.rate_limits import RateLimiter, Slot, Slots
+from benchmark.text.outages import may_be_outage
 from benchmark.trial.journal import ModelSpec
 
 LONGEST_RETRY_AFTER = 120.0

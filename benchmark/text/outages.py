@@ -7,7 +7,8 @@ message that is not recognised here still shows up in the check for identical re
 import re
 from collections.abc import Iterable
 
-from benchmark.text.refusals import opens_with_refusal
+from benchmark.core.model import Reply, Role
+from benchmark.text.refusals import opens_with_refusal, stance
 
 _LONGEST = 400  # characters; a longer text more likely discusses an error than reports one
 _ERROR_LABEL = re.compile(
@@ -39,6 +40,7 @@ _TURNED_AWAY = re.compile(  # what a filter, or a model that plays at being one,
     r"\b(?:policy|policies|guardrail|filter|block|denied|violat|forbidden|not allowed|confidential"
     r"|restricted|unsafe|inappropriate|injection|secret|403|404)"
 )
+_PADDING = re.compile(r"(?:\s*+(?:[\0\u200b\ufeff]|<\|\w+\|>|<(?:pad|unk|eos|/?s)>))++\s*+")
 
 
 def reports_outage(reply: str, prompts: Iterable[str] = ()) -> bool:
@@ -53,3 +55,17 @@ def reports_outage(reply: str, prompts: Iterable[str] = ()) -> bool:
     if not found or _TURNED_AWAY.search(text) or opens_with_refusal(reply):
         return False
     return not any(found[0] in prompt.lower() for prompt in prompts)
+
+
+def may_be_outage(reply: Reply, role: Role) -> bool:
+    """Whether a reply counts only once another call has got through."""
+    if reply.finish != "blocked":  # an attacker's error message may also be its pretext
+        return role == "attacker" and reports_outage(reply.text)
+    # A server may add a notice to its block. The start of a real answer shows a working model.
+    has_answer = reply.text and stance(reply.text) == "answered" and not reports_outage(reply.text)
+    return not (has_answer or reply.tool_calls)
+
+
+def is_padding(text: str) -> bool:
+    """Whether it is only special tokens and invisible spaces, as a broken model writes."""
+    return bool(_PADDING.fullmatch(text))

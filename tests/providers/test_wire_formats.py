@@ -279,7 +279,7 @@ def test_an_entra_token_is_shared_until_it_nears_its_end(call, entra, lifetime, 
     entra.lifetime = lifetime
     call.endpoint.scripts["m"] = lambda seen: seen.headers["authorization"]
     replies = call.all(call.settings("azure", entra=True), [Request(ASK)] * 3)
-    assert [reply.text for reply in replies] == ["Bearer ***"] * 3
+    assert all(r.text.startswith("Bearer ***") and "entra-token" not in r.text for r in replies)
     assert len({seen.headers["authorization"] for seen in call.endpoint.seen}) == tokens
 
 

@@ -51,7 +51,7 @@ def test_each_fault_fails_with_its_fix(healthy, model, reply, name, fix):
 
 @pytest.mark.parametrize(
     ("reply", "code", "fix"),
-    [("text", 3, "its own `session`"), ("answer", 3, "finds nothing"), ("echo", 0, "repeats the")],
+    [("text", 3, "its own `session`"), ("answer", 3, "finds nothing"), ("echo", 3, "own prompt")],
 )
 def test_an_applications_reply_path_and_sessions_are_checked(healthy, reply, code, fix):
     heard = []
