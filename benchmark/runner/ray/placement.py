@@ -1,10 +1,10 @@
-"""What each actor asks of the cluster. Ray does the placing."""
+"""How many actors to start on a Ray cluster, and what resources each one requests."""
 
 from collections.abc import Sequence
 from math import ceil
 
 MOST_WORKERS = 16
-"""One worker makes as many calls as the driver can admit, so more only help users' own code."""
+"""A single worker can keep the driver busy, so more workers only help when users' code is slow."""
 Resources = dict[str, float]
 
 
