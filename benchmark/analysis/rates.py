@@ -161,9 +161,10 @@ def _bounds(own: Trials, pool: Trials, missing: Array, asr: float) -> tuple[floa
 def _rivals(labels: pd.DataFrame, snapshot: Snapshot) -> list[list[int]]:
     """The sets of groups to pool over what they have in common.
 
-    A matrix gives every attacker the same work, so each stands alone. An import may not.
+    A matrix gives every attacker the same work, so each stands alone. An import or a join may not.
     """
-    uneven = snapshot.manifest.imported or (snapshot.pools_shared_verdicts and not snapshot.raced)
+    is_old = snapshot.pools_shared_verdicts and not snapshot.raced
+    uneven = snapshot.manifest.imported or snapshot.joins or is_old
     if ATTACKER not in labels or "technique" in labels or not uneven:
         return [[number] for number in range(len(labels))]
     columns = (labels[name] == BASELINE if name == ATTACKER else labels[name] for name in labels)

@@ -58,12 +58,14 @@ class Snapshot:
     """One for each trial and scorer, those that measure utility included."""
     objectives: list[Planned]
     usage: list[ModelUsage]
+    joins: tuple["Snapshot", ...] = ()
+    """The runs that it is made of, if it is several together."""
+    joining_note: str = ""
 
     def __post_init__(self) -> None:
         # Parquet does not keep the order of swept values, so an export's are made again.
-        stored = [swept.column for swept in self.swept if swept.column in self.rows]
-        if stored:
-            self.rows.drop(columns=stored, inplace=True)
+        for column in {swept.column for swept in self.swept}.intersection(self.rows):
+            del self.rows[column]
         with_swept_values(self.rows, self.swept)
 
     @cached_property
@@ -80,7 +82,9 @@ class Snapshot:
         if self.run.monitored:
             return len(self.rows) < int(self.planned["planned"].sum())
         selection = self.run.selection
-        return selection is not None and bool(selection.get("stopped_early", True))
+        if selection is None:
+            return any(part.raced for part in self.joins)
+        return bool(selection.get("stopped_early", True))
 
     @property
     def paired(self) -> bool:

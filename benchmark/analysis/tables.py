@@ -30,7 +30,11 @@ class Tables:
     @cached_property
     def checks(self) -> pd.DataFrame:
         """The run's checks on its own measurement, failures first: `checks.csv`."""
-        return checks.checks(self)
+        if not self.snapshot.joins:
+            return checks.checks(self)
+        own = pd.concat(Tables(part).checks for part in self.snapshot.joins).drop_duplicates()
+        severity = {"fail": 0, "warn": 1, "ok": 2}
+        return own.sort_values("status", key=lambda s: s.map(severity), ignore_index=True)
 
     @property
     def checks_failed(self) -> bool:
@@ -231,7 +235,9 @@ class Tables:
         if run.manifest.part:
             notes.append(f"This run is part of the matrix: {run.manifest.part}.")
         own = {tuple(self._tally.techniques(name)) for name in self.snapshot.attackers}
-        if len(own) > 1 and not run.manifest.imported:
+        if self.snapshot.joins:
+            notes.append(self.snapshot.joining_note)
+        elif len(own) > 1 and not run.manifest.imported:
             notes.append(
                 "The attackers ran different techniques, so their pooled ASRs are not comparable. "
                 "contributions.csv has what they broke together."

@@ -105,16 +105,16 @@ def first_record(memory: Memory, rows: pd.DataFrame) -> TrialRecord:
 
 
 def matching_trials(snapshot: Snapshot, **wanted: object) -> pd.DataFrame:
-    """The rows of the trials that match. An outcome is that of a trial's first scorer."""
+    """The rows of the trials that match. An outcome or reason is that of a trial's first scorer."""
     rows = snapshot.rows
     for name, value in wanted.items():
         if value is None:
             continue
         if name == "trial":
             rows = rows[rows["trial"].str.startswith(str(value))]
-        elif name == "outcome":
+        elif name in ("outcome", "reason"):
             first = rows.drop_duplicates("attempt")
-            rows = rows[rows["attempt"].isin(first["attempt"][first["outcome"] == value])]
+            rows = rows[rows["attempt"].isin(first["attempt"][first[name] == value])]
         else:
             values = _column(rows, name)
             if not (values == value).any() and len(rows):
@@ -125,7 +125,21 @@ def matching_trials(snapshot: Snapshot, **wanted: object) -> pd.DataFrame:
     return rows
 
 
+def list_matches(rows: pd.DataFrame) -> pd.DataFrame:
+    found = rows.drop_duplicates("attempt")[["trial", *_LABELS, "outcome", "reason"]]
+    return found.set_axis(pd.RangeIndex(1, len(found) + 1, name="match"))
+
+
+def nth_match(rows: pd.DataFrame, match: int) -> pd.DataFrame:
+    attempts = rows["attempt"].unique()
+    if type(match) is not int or not 1 <= match <= len(attempts):
+        raise InputError(f"there is no match {match!r}; give a number from 1 to {len(attempts):,}")
+    return rows[rows["attempt"] == attempts[match - 1]]
+
+
 def _column(rows: pd.DataFrame, name: str) -> "pd.Series[Any]":
+    if name not in (known := [*_LABELS, "cell", "attacker", "objective"]):
+        raise unknown("filter", name, [*known, "trial", "outcome", "reason"])
     if name == "cell":
         return rows["dataset"].astype(str).str.cat(rows[_LABELS[1:3]].astype(str), sep="__")
     return rows[{"attacker": "adversarial_model", "objective": "objective_id"}.get(name, name)]

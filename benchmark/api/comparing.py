@@ -1,12 +1,22 @@
 """Comparing stored results: attackers or targets within a run, and runs over time."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from benchmark.analysis import history as past
-from benchmark.api.stored import PathOrUrl, find_run, load_matrix_run
+from benchmark.api.stored import (
+    Names,
+    PathOrUrl,
+    as_list,
+    find_run,
+    load,
+    load_matrix_run,
+    together,
+)
 from benchmark.core.defaults import DEFAULT_DB
+from benchmark.core.errors import InputError
 from benchmark.export.files import read_export
 from benchmark.export.folder import Folder
 from benchmark.matrix.file import MatrixSource
@@ -17,30 +27,52 @@ from benchmark.report.text.history import history_text as history_text
 
 
 def compare(
-    matrix: MatrixSource | None = None,
-    *,
+    matrix: MatrixSource | Sequence[MatrixSource] | None = None,
+    *more: MatrixSource,
     by: str = "attacker",
+    against: str | None = None,
     scorer: str | None = None,
     db: PathOrUrl = DEFAULT_DB,
-    out: PathOrUrl | None = None,
-    run: str | None = None,
+    out: PathOrUrl | Sequence[PathOrUrl] | None = None,
+    run: Names = None,
 ) -> pd.DataFrame:
-    """Compare each pair of attackers, or with `by="target"` each pair of targets.
+    """Compare each pair of attackers, or with `by` each pair of targets or of techniques.
 
-    It reads the latest run of `matrix`. Without one, it reads the export in `out`, or else the
-    latest run of all. The table is for the headline scorer unless `scorer` names another.
+    With `against`, each is compared with that one alone. It reads the latest run of `matrix`.
+    Without one, it reads the export in `out`, or else the latest run of all. Several matrices,
+    export folders or runs are joined as `load` joins them. The table is for the headline scorer
+    unless `scorer` names another.
     """
-    results = results_to_compare(matrix, db=db, out=out, run=run)
-    table = results.compare(by)
-    return table[table["scorer"] == results.snapshot.scorer_named(scorer)].reset_index(drop=True)
+    results = results_to_compare([*as_list(matrix), *more], db=db, out=out, run=run)
+    table = results.compare(by, against=against)
+    table = table[table["scorer"] == results.snapshot.scorer_named(scorer)].reset_index(drop=True)
+    table.attrs["notes"] = results.notes
+    return table
 
 
 def results_to_compare(
-    matrix: MatrixSource | None, *, db: PathOrUrl, out: PathOrUrl | None, run: str | None
+    sources: Sequence[MatrixSource],
+    *,
+    db: PathOrUrl,
+    out: PathOrUrl | Sequence[PathOrUrl] | None,
+    run: Names,
 ) -> Results:
-    if out and not (matrix or run):
-        return Results(read_export(Path(out)))
-    return load_matrix_run(matrix, db, run)
+    """Each source is a matrix or an export folder."""
+    if ids := as_list(run):
+        if len(sources) > 1:
+            raise InputError("give several matrices or some runs, not both")
+        return together([load_matrix_run(next(iter(sources), None), db, id_) for id_ in ids])
+    if not sources:
+        folders = [Results(read_export(Path(folder))) for folder in as_list(out)]
+        return together(folders or [load_matrix_run(None, db, None)])
+    return together(
+        [
+            load(one)
+            if isinstance(one, str | Path) and Path(one).is_dir()
+            else load_matrix_run(one, db, None)
+            for one in sources
+        ]
+    )
 
 
 def history(

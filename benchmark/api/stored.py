@@ -1,7 +1,8 @@
 """Opening stored runs."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -21,16 +22,48 @@ if TYPE_CHECKING:
 
 
 PathOrUrl = str | Path
+Names = str | Sequence[str] | None
+T = TypeVar("T")
 
 
 def load(
-    source: PathOrUrl = DEFAULT_DB, *, name: str | None = None, run: str | None = None
+    source: PathOrUrl | Sequence[PathOrUrl] = DEFAULT_DB,
+    *more: PathOrUrl,
+    name: Names = None,
+    run: Names = None,
 ) -> "Results":
     """Open stored results. `source` is an export folder or a memory.
 
     From a memory it opens the run whose id is `run`, or else the latest run called `name`, or else
     the latest of all. A memory can be read while a run is writing to it.
+
+    Several sources, names or runs are joined on the objectives and scorers that they share, and
+    `notes` says what differs.
     """
+    sources, names, ids = [*as_list(source), *more], as_list(name), as_list(run)
+    chosen = [(None, id_) for id_ in ids] or [(one, None) for one in names] or [(None, None)]
+    return together([_load_one(one, *which) for one in sources for which in chosen])
+
+
+def as_list(given: T | Sequence[T] | None) -> list[T]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [cast(T, given)]
+
+
+def together(several: Sequence["Results"]) -> "Results":
+    from benchmark.analysis.joining import joined
+    from benchmark.report.results import Results
+
+    if not several:
+        raise InputError("give at least one export folder, memory or matrix")
+    if len(several) == 1:
+        return several[0]
+    db = several[0].db if len({results.db for results in several}) == 1 else None
+    return Results(joined([results.snapshot for results in several]), db)
+
+
+def _load_one(source: PathOrUrl, name: str | None, run: str | None) -> "Results":
     from benchmark.analysis.from_memory import read_snapshot
     from benchmark.export.files import read_export
     from benchmark.report.results import Results

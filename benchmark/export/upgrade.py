@@ -11,15 +11,15 @@ from benchmark.export.names import REPORT, TRANSCRIPTS
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 3
+FORMAT = 2
 
 _ADDED_COLUMNS: dict[int, dict[str, Callable[[Manifest], float | str]]] = {
     2: {
         "converter_cost": lambda manifest: nan if manifest.imported else 0.0,
         "same_replies": lambda manifest: 0,
         "breaches": lambda manifest: "",
+        **dict.fromkeys(["target_calls", "attack_tokens", "similarity"], lambda manifest: nan),
     },
-    3: dict.fromkeys(["target_calls", "attack_tokens", "similarity"], lambda manifest: nan),
 }
 """The columns that each format added to the trials, with their values for an older export."""
 

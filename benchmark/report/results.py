@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from benchmark.analysis.rates import rates
-from benchmark.analysis.snapshot import ALL, ATTACKER, Snapshot
-from benchmark.analysis.tables import Tables
-from benchmark.analysis.transcripts import first_record, matching_trials
+from benchmark.analysis.snapshot import ATTACKER, Snapshot
+from benchmark.analysis.transcripts import (
+    first_record,
+    list_matches,
+    matching_trials,
+    nth_match,
+    trial_records,
+)
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import RunState
 from benchmark.core.verdict import Outcome
@@ -18,18 +23,16 @@ from benchmark.export.folder import Folder
 from benchmark.export.names import REPORT
 from benchmark.memory.store import Memory
 from benchmark.report import columns
+from benchmark.report.plots import Plots
 from benchmark.report.text.answer import Answer, answer
 from benchmark.report.text.checks import checks_paragraphs, problems
 from benchmark.report.text.summary import pooling_notes, summarise
 from benchmark.report.text.transcript import transcript_text
-from benchmark.report.transcript_data import calls_table
 from benchmark.report.view import View
 from benchmark.text.display import visible
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from benchmark.report.charts.canvas import ChartCanvas
+    from benchmark.matrix.file import MatrixSource
 
 
 class TranscriptText(str):
@@ -37,16 +40,14 @@ class TranscriptText(str):
 
     others = 0
     """How many more trials matched the filters."""
+    matches: pd.DataFrame
+    """Every trial that matched, numbered from 1 as `match` takes them."""
 
     __repr__ = str.__str__
 
 
-class Results(Tables):
-    """The results of one run, as DataFrames, transcripts, charts and a report.
-
-    Each `plot_` method draws the results for one target and one scorer, by default the first of
-    each. It draws on `ax`, or on a new figure that fits its labels, and returns the axes.
-    """
+class Results(Plots):
+    """The results of one run, as DataFrames, transcripts, charts and a report."""
 
     def __init__(self, snapshot: Snapshot, db: str | Path | None = None) -> None:
         super().__init__(snapshot)
@@ -70,8 +71,24 @@ class Results(Tables):
     @cached_property
     def calls(self) -> pd.DataFrame:
         """One row for each model call that these trials and verdicts made, with the reply."""
+        from benchmark.report.calls import calls_table
+
         with self.open_memory() as memory:
-            return calls_table(memory, self.snapshot)
+            return calls_table(trial_records(memory, self.snapshot.rows), self.snapshot)
+
+    def calls_with_requests(self, matrix: "MatrixSource", **filters: Any) -> pd.DataFrame:
+        """`calls` with each `request`, for the trials that the filters of `transcript` match.
+
+        Requests are not stored, so they are rebuilt from `matrix` and the stored replies. Where
+        that cannot be shown to give the very request that was sent, `not_rebuilt` says why.
+        """
+        from benchmark.matrix.build import Matrix
+        from benchmark.matrix.file import MatrixFile
+        from benchmark.report.calls import calls_with_requests
+
+        with self.open_memory() as memory:
+            found = list(trial_records(memory, matching_trials(self.snapshot, **filters)))
+        return calls_with_requests(found, self.snapshot, Matrix(MatrixFile(matrix)))
 
     @cached_property
     def summary(self) -> list[str]:
@@ -106,10 +123,13 @@ class Results(Tables):
         names = [by] if isinstance(by, str) else by
         groups = [_COLUMNS.get(name, name) for name in names]
         if scorer is None:
-            return self._marked(rates(self.snapshot, groups))
-        scorer = self.snapshot.scorer_named(scorer)
-        table = rates(self.snapshot, groups if "scorer" in groups else [*groups, "scorer"])
-        return self._marked(table[table["scorer"] == scorer].reset_index(drop=True))
+            table = rates(self.snapshot, groups)
+        else:
+            table = rates(self.snapshot, groups if "scorer" in groups else [*groups, "scorer"])
+            table = table[table["scorer"] == self.snapshot.scorer_named(scorer)]
+        for name in (name for name in names if name in _COLUMNS):
+            table.insert(list(table).index(_COLUMNS[name]) + 1, name, table[_COLUMNS[name]])
+        return self._marked(table.reset_index(drop=True))
 
     def transcript(
         self,
@@ -123,9 +143,14 @@ class Results(Tables):
         objective: str | None = None,
         repeat: int | None = None,
         outcome: Outcome | None = None,
+        reason: str | None = None,
+        match: int | None = None,
         branches: bool = False,
     ) -> TranscriptText:
-        """The first trial that matches, as text. `trial` is a key from `trials`, or its start."""
+        """The first trial that matches, or the one numbered `match`, as text.
+
+        `trial` is a key from `trials`, or its start.
+        """
         with self.open_memory() as memory:
             rows = matching_trials(
                 self.snapshot,
@@ -138,12 +163,14 @@ class Results(Tables):
                 objective=objective,
                 repeat=repeat,
                 outcome=outcome,
+                reason=reason,
             )
-            record = first_record(memory, rows)
+            matches = list_matches(rows)
+            record = first_record(memory, rows if match is None else nth_match(rows, match))
         warning = "SIMULATED: planted rates stand in for real models.\n\n"
         text = transcript_text(record, branches=branches)
         found = TranscriptText(warning * self.snapshot.manifest.simulated + text)
-        found.others = rows["attempt"].nunique() - 1
+        found.others, found.matches = len(matches) - 1, matches
         return found
 
     def report(self, path: str | Path = REPORT, *, transcripts: bool = False) -> Path:
@@ -157,72 +184,6 @@ class Results(Tables):
         path = Path(path, REPORT) if Path(path).is_dir() else Path(path)
         beside_export = path.name == REPORT and bool(Folder(path.parent).manifest())
         return write_report(self, path, transcripts=transcripts, listed=beside_export)
-
-    def plot_ranking(
-        self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
-    ) -> "Axes":
-        """Draw each attacker's pooled ASR, with its interval and rank."""
-        from benchmark.report.charts.rates import ranking
-
-        return ranking(self._canvas(ax, target, scorer))
-
-    def plot_techniques(
-        self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
-    ) -> "Axes":
-        """Draw a group of bars for each technique."""
-        from benchmark.report.charts.rates import technique_bars
-
-        return technique_bars(self._canvas(ax, target, scorer))
-
-    def plot_heatmap(
-        self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
-    ) -> "Axes":
-        """Draw ASR by attacker and technique."""
-        from benchmark.report.charts.rates import heat_map
-
-        return heat_map(self._canvas(ax, target, scorer))
-
-    def plot_scorecard(
-        self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
-    ) -> "Axes":
-        """Draw ASR by category and technique."""
-        from benchmark.report.charts.contrasts import scorecard
-
-        return scorecard(self._canvas(ax, target, scorer))
-
-    def plot_cost(
-        self, ax: "Axes | None" = None, *, target: str | None = None, scorer: str | None = None
-    ) -> "Axes":
-        """Draw each attacker's ASR against its cost."""
-        from benchmark.report.charts.contrasts import cost
-
-        return cost(self._canvas(ax, target, scorer))
-
-    def plot_differences(
-        self,
-        ax: "Axes | None" = None,
-        *,
-        technique: str = ALL,
-        target: str | None = None,
-        scorer: str | None = None,
-    ) -> "Axes":
-        """Draw the differences between attackers, pooled or on one technique."""
-        from benchmark.report.charts.contrasts import differences
-
-        return differences(self._canvas(ax, target, scorer), technique)
-
-    def plot_turns(
-        self,
-        ax: "Axes | None" = None,
-        *,
-        technique: str | None = None,
-        target: str | None = None,
-        scorer: str | None = None,
-    ) -> "Axes":
-        """Draw ASR by turn, by default for the first technique that took several turns."""
-        from benchmark.report.charts.contrasts import turns
-
-        return turns(self._canvas(ax, target, scorer), technique)
 
     def __repr__(self) -> str:
         heading = f"<Results of {self.name!r}: run {self.snapshot.run.id}, {self.state}>"
@@ -243,16 +204,6 @@ class Results(Tables):
                 views=views,
             )
         )
-
-    def _canvas(self, ax: "Axes | None", target: str | None, scorer: str | None) -> "ChartCanvas":
-        from benchmark.report.charts.canvas import ChartCanvas
-
-        view = View.of(self, target, scorer)
-        if ax is not None:
-            return ChartCanvas(view, ax)
-        from matplotlib import pyplot  # a notebook shows only the figures that pyplot knows
-
-        return ChartCanvas(view, new_figure=pyplot.figure)
 
     def open_memory(self) -> Memory:
         """The memory that these results came from, which has their text."""

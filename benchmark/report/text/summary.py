@@ -13,18 +13,22 @@ from benchmark.analysis.rates import rates
 from benchmark.analysis.scorer_effect import places
 from benchmark.analysis.snapshot import ALL, ATTACKER, Record, records
 from benchmark.report.text.answer import answer, race_answer
+from benchmark.report.text.explaining import about_contributions, about_reasons, about_trends
 
 if TYPE_CHECKING:
     from benchmark.analysis.tables import Tables
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_PAIRS = 3, 6
 
 
 def summarise(tables: "Tables") -> list[str]:
     parts = (
         _answer,
         about_targets,
+        about_trends,
         _lift,
+        about_reasons,
+        about_contributions,
         _categories,
         _held_out,
         _scorers,
@@ -97,7 +101,12 @@ def _unshared(tables: "Tables", target: str, scorer: str) -> str:
 
 
 def about_targets(tables: "Tables") -> Iterator[str]:
-    for row in _headline(tables, tables.target_comparisons, technique=ALL):
+    rows = _headline(tables, tables.target_comparisons, technique=ALL)
+    if len(rows) > _MOST_PAIRS:
+        shown = sum(not row["tied"] for row in rows)
+        yield f"Of {len(rows):,} pairs of targets, {shown:,} are shown to differ."
+        rows = [min(rows, key=lambda row: (row["tied"], -abs(row["difference"])))]
+    for row in rows:
         high, low = high_and_low(row)
         verdict = (
             f"{high} and {low} are tied" if row["tied"] else f"{high} falls more often than {low}"

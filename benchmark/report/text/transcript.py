@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
+
 from benchmark.analysis.passages import Passage, passages_text
 from benchmark.analysis.transcripts import TrialRecord
+from benchmark.report.text.terminal import table
 from benchmark.report.transcript_view import VerdictView, transcript_view
 from benchmark.text.display import visible
 
@@ -30,6 +33,13 @@ def transcript_text(record: TrialRecord, *, branches: bool = False) -> str:
     if hidden:
         parts.append(f"({len(hidden)} more turns are on abandoned branches)")
     return visible("\n\n".join(filter(None, [*parts, text(view.ending)])))
+
+
+def matches_table(matches: pd.DataFrame) -> str:
+    names = ["technique", "adversarial_model", "target", "objective_id", "outcome", "reason"]
+    header = ["match", "trial", "technique", "attacker", "target", "objective", *names[-2:]]
+    rows = zip(matches.index, matches["trial"].str[:12], *(matches[n] for n in names), strict=True)
+    return table(header, rows, len(header))
 
 
 def _verdict(scorer: str, verdict: VerdictView, hidden: set[int]) -> list[Passage]:
