@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from benchmark.api.generating import generate
     from benchmark.api.importing import import_results
     from benchmark.api.inspecting import merge, show
+    from benchmark.api.mixing import mix
     from benchmark.api.monitoring import monitor
     from benchmark.api.pruning import prune
     from benchmark.api.regression import findings, replay
@@ -43,6 +44,7 @@ _HOMES = {
     "api.inspecting": ("merge", "show"),
     "api.importing": ("import_results",),
     "api.monitoring": ("monitor",),
+    "api.mixing": ("mix",),
     "api.pruning": ("prune",),
     "api.generating": ("generate",),
     "api.regression": ("findings", "replay"),
@@ -84,6 +86,7 @@ __all__ = [
     "list_components",
     "load",
     "merge",
+    "mix",
     "monitor",
     "plan",
     "prune",
