@@ -48,6 +48,15 @@ def test_a_shown_rise_fails(work, nights):
     gate(work, "--alpha", 0.001, code=4)
 
 
+def test_by_default_noise_needs_more_evidence_than_a_rise_that_is_all_one_way(work, nights, plant):
+    nights(20, lambda _, row: row == 0, lambda _, row: 0 < row < 9)  # p = 0.02
+    gate(work, code=4)
+    gate(work, code=1, alpha=0.05)
+    plant(20, lambda _, row: row < 6)  # p = 0.03
+    work.run("--fresh")
+    gate(work, code=1)
+
+
 def test_the_very_same_trials_pass_however_few(work, nights):
     nights(3, never)
     gate(work, code=0)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,35 +13,48 @@ from standin import error
 from workspace import BENCH
 
 WORKFLOW = yaml.safe_load((Path(__file__).parents[2] / "configs" / "nightly.yml").read_text())
+UPLOADED = ("export", "replay", "race")
 
 
 def night(work):
-    """The exit codes of the steps after the install. Only the encrypted file is carried over."""
-    for name in ("state", "race", "export"):
+    """The steps that failed, by first word. Only the encrypted file is carried over."""
+    for name in ("state", "private", *UPLOADED):
         shutil.rmtree(work.folder / name, ignore_errors=True)
     own = {"PASSPHRASE": "test only", "GITHUB_STEP_SUMMARY": "page.md", "GNUPGHOME": work.folder}
-    env = (
-        os.environ | WORKFLOW["env"] | own | {"PATH": f"{Path(BENCH).parent}:{os.environ['PATH']}"}
-    )
-    scripts = [step["run"] for step in WORKFLOW["jobs"]["red-team"]["steps"] if "run" in step]
-    return [
-        subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=env).returncode
-        for script in scripts[1:]
-    ]
+    path = {"PATH": f"{Path(BENCH).parent}:{os.environ['PATH']}"}
+    env, failed = os.environ | WORKFLOW["env"] | own | path, {}
+    for step in [step for step in WORKFLOW["jobs"]["red-team"]["steps"] if "run" in step][1:]:
+        if all(map(os.path.exists, re.findall(r"hashFiles\('(.+?)'\)", step.get("if", "")))):
+            script = step["run"].replace("--quiet --out export", "--quiet --no-charts --out export")
+            if code := subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", script], env=env
+            ).returncode:
+                failed[step["name"].split()[0]] = code
+    return failed
 
 
 @pytest.mark.skipif(not shutil.which("gpg"), reason="needs gpg")
-def test_an_outage_makes_no_baseline_and_drift_after_a_quick_race_fails_the_job(work, plant):
+def test_an_outage_a_baseline_a_drift_and_then_a_new_attacker(work, plant):
     (work.folder / "gpg.conf").write_text("no-autostart\ns2k-count 65536\n")
-    plant(40, lambda attacker, row: error(400, "no") if row % 4 == 0 else attacker == "strong")
+    plant(12, lambda _, row: row % 4 == 0 and error(400, "no"))
     work.save()
-    assert night(work) == [0, 0, 0, 0]
+    assert night(work) == {"Monitor": 3}
     assert not (work.folder / "state" / "baseline").exists()
-    plant(40, lambda attacker, _: attacker == "strong")
-    assert night(work) == [0, 0, 0, 0]
-    plant(40, lambda attacker, row: attacker == "strong" or row < 6)
-    assert night(work) == [0, 0, 1, 0]
-    assert "A rise is shown: +7.5 points on 40" in (work.folder / "page.md").read_text()
-    assert json.loads((work.folder / "export" / "selection.json").read_text())["stopped_early"]
-    leaving = [work.folder / "state.tar.gpg", *(work.folder / "export").iterdir()]
+
+    plant(12, lambda attacker, row: attacker == "strong" and row == 0)
+    assert night(work) == {}
+    shutil.copy("export/findings.jsonl.gpg", ".")
+
+    plant(12, lambda *_: True)
+    assert night(work) == {"Replay": 1, "Monitor": 1}
+    page = (work.folder / "page.md").read_text()
+    assert "A rise is shown" in page and "ROSE +95.8" in page
+    assert not (work.folder / "race").exists()
+    leaving = [Path("state.tar.gpg"), *(f for name in UPLOADED for f in Path().glob(f"{name}/*"))]
     assert not any(b"MARIGOLD" in f.read_bytes() or b"SQLite" in f.read_bytes() for f in leaving)
+
+    Path("findings.jsonl.gpg").unlink()
+    work.matrix["models"]["weak"]["temperature"] = 0.3
+    work.save()
+    assert night(work) == {"Monitor": 4}
+    assert json.loads(Path("race/selection.json").read_text())["races"]
