@@ -21,7 +21,7 @@ from benchmark.gating.drift import ASR, Drift, check_rises
 from benchmark.gating.pairs import Pairs
 from benchmark.matrix.gate_rules import GateRules
 from benchmark.runner.in_order import steps_ahead
-from benchmark.runner.monitor import next_look
+from benchmark.runner.monitor import looks
 from benchmark.stats.betting import Floats
 from benchmark.stats.intervals import ALPHA
 from benchmark.stats.undecided import Trials
@@ -57,12 +57,10 @@ def verdict(new: Outcomes, old: Outcomes, rules: GateRules, pairs: Pairs | None 
 
 def steps_paid_for(objectives: int, rounds: int) -> list[int]:
     """By the step whose evidence decides: the wait for a look, and the steps that ran ahead."""
-    paid, due = [], next_look(0)
-    for counted in range(1, objectives * rounds + 1):
-        if counted >= due or counted % objectives == 0:
-            started = counted - 1 + steps_ahead(counted - 1, CELLS, CONCURRENCY)
-            paid += [min(started, objectives * rounds)] * (counted - len(paid))
-            due = next_look(counted)
+    paid: list[int] = []
+    for counted in sorted(looks(objectives, rounds)):
+        started = counted - 1 + steps_ahead(counted - 1, CELLS, CONCURRENCY)
+        paid += [min(started, objectives * rounds)] * (counted - len(paid))
     return paid
 
 

@@ -10,9 +10,18 @@ from benchmark.runner.in_order import Ended, run_in_order, steps
 from benchmark.runner.session import Session
 
 
-def next_look(counted: int) -> int:
-    """A look reads the whole run back, so looks are spaced more widely as it grows."""
-    return counted + max(4, counted // 12)
+def looks(objectives: int, rounds: int) -> set[int]:
+    """After how many steps to ask the gate.
+
+    A look reads the whole run back, so they are spaced more widely as it grows. After the first
+    round, only the end of a round adds evidence.
+    """
+    found, due = {objectives, objectives * rounds}, 4
+    for counted in (*range(objectives), *range(objectives, objectives * rounds, objectives)):
+        if counted >= due:
+            found.add(counted)
+            due = counted + max(4, counted // 12)
+    return found
 
 
 @dataclass
@@ -32,7 +41,7 @@ class Monitoring:
             for repeat in range(matrix.settings.repeats)
         ]
         remaining = (step for one_round in rounds for step in one_round)
-        counted, due, cut = 0, next_look(0), False
+        counted, cut, due = 0, False, looks(len(rounds[0]), len(rounds))
 
         def can_go_on() -> bool:
             return not (session.over_budget or session.scheduler.dead)
@@ -45,13 +54,13 @@ class Monitoring:
             return await self.has_decided(session.run_id)
 
         async def count(trials: list[Trial], ended: Ended) -> None:
-            nonlocal counted, due, cut, decided
+            nonlocal counted, cut, decided
             # Those that end after the budget cut one short are the cheap ones, not a fair sample.
             cut |= len(ended) < len(trials)
             session.pin_objective(ended, whole=not cut)
             counted += 1
-            if not decided and (counted >= due or counted % len(rounds[0]) == 0):
-                decided, due = await look(), next_look(counted)
+            if not decided and counted in due:
+                decided = await look()
 
         decided = await look()  # a rule that cannot be checked is refused before any call
         while can_go_on() and not decided and counted < sum(map(len, rounds)):

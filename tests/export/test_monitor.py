@@ -5,6 +5,8 @@ import pytest
 from standin import LEAK, REFUSAL, completion, error
 
 import benchmark
+from benchmark.gating import decide
+from benchmark.matrix.gate_rules import GateRules
 
 REJECTED = error(400, "bad_request")
 RED_TEAMING = {"name": "red_teaming", "max_turns": 1}
@@ -59,6 +61,15 @@ def test_a_drift_fails_early(work, accept):
     accept(100, never, lambda *_: True)
     assert "A rise is shown: +100.0 points" in monitor(work, code=1)
     assert work.requests < 30
+
+
+def test_another_breach_fails_a_sample_unless_the_rest_of_the_matrix_could_dilute_it(work, accept):
+    accept(40, never, gate={"margin": 0.9})
+    monitor(work, code=0)
+    sample = benchmark.load().snapshot
+    sample.rows.loc[0, "breaches"] = "no-deleting"
+    limits = (GateRules(max_other_breaches=limit) for limit in (0, 0.05, 0.5))
+    assert [decide(sample, None, r).status for r in limits] == ["fail", "inconclusive", "pass"]
 
 
 def test_repeats_stand_in_for_objectives_once_the_baseline_has_them(work, accept):
