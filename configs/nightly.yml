@@ -69,7 +69,7 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }} # and any other key that the matrix names
         run: |
           if [ ! -f private/fixed.jsonl ]; then exit; fi
-          bench replay "$MATRIX" --findings private/fixed.jsonl --quiet --out replay
+          bench replay "$MATRIX" --findings private/fixed.jsonl --quiet --out export
 
       # The baseline stays until someone accepts another, so that a slow drift adds up.
       - name: Monitor the target, or make a baseline
@@ -106,7 +106,7 @@ jobs:
           rm -rf state/baseline
           mv private/candidate state/baseline
 
-      - name: Write tonight's findings and the history
+      - name: Write the history, tonight's findings and the report
         if: ${{ !cancelled() && hashFiles('export/manifest.json') != '' }}
         env:
           PASSPHRASE: ${{ secrets.BENCH_PASSPHRASE }}
@@ -114,6 +114,7 @@ jobs:
           history=$(bench history "$MATRIX" --limit 14 --out export)
           printf '\n~~~\n%s\n~~~\n' "$history" >>"$GITHUB_STEP_SUMMARY"
           bench findings "$MATRIX" --file private/found.jsonl --out export >/dev/null
+          bench report "$MATRIX" --out export
           gpg --batch --yes --pinentry-mode loopback --passphrase-fd 3 --symmetric \
             --cipher-algo AES256 --output export/findings.jsonl.gpg private/found.jsonl \
             3<<<"$PASSPHRASE"
@@ -165,6 +166,5 @@ jobs:
           name: results
           path: |
             export/
-            replay/
             race/
           if-no-files-found: ignore

@@ -11,7 +11,8 @@ from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
 from benchmark.export.files import read_export
 from benchmark.export.folder import Folder
-from benchmark.gating import FILES, GateResult, decide
+from benchmark.gating import FILES, decide
+from benchmark.gating import GateResult as GateResult
 from benchmark.loading.yaml_files import YamlDocument
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_matrix, work_key

@@ -18,7 +18,7 @@ _TIME_DIGITS = 13  # an id starts with its time: microseconds since 1970, in hex
 
 
 def decide(new: Snapshot, old: Snapshot | None, settings: GateRules) -> GateResult:
-    return decide_on(Tables(new), old and Tables(old), settings)
+    return decide_on(Tables(new), None if old is None else Tables(old), settings)
 
 
 def decide_on(tables: Tables, before: Tables | None, settings: GateRules) -> GateResult:
@@ -103,7 +103,8 @@ def _empty_cells(
         and (cell.dataset, cell.technique, cell.attacker, cell.target) not in filled
     ]
     where = "this run" if side is new else "the baseline"
-    advice = "`bench run` fills those that are missing" if side is new else "Make a new baseline"
+    filling = "The warnings say why, or `bench run` fills those that are missing"
+    advice = filling if side is new else "Make a new baseline"
     for target in dict.fromkeys(cell.target for cell in empty):
         names = listed((cell.name for cell in empty if cell.target == target), MOST_NAMED)
         detail = f"These have no trial with a verdict on the target: {names}."

@@ -41,7 +41,8 @@ class Monitoring:
             for repeat in range(matrix.settings.repeats)
         ]
         remaining = (step for one_round in rounds for step in one_round)
-        counted, cut, due = 0, False, looks(len(rounds[0]), len(rounds))
+        due = looks(len(rounds[0]), len(rounds))
+        counted, cut, decided = 0, False, False
 
         def can_go_on() -> bool:
             return not (session.over_budget or session.scheduler.dead)

@@ -60,4 +60,5 @@ def rounds_needed(differences: Floats, weights: Floats, margin: float) -> int:
     paired = ~np.isnan(differences) * weights
     squares = np.nan_to_num(differences) ** 2 + margin / 4  # even steady trials must be many
     variance = (paired**2 * squares).sum() / paired.sum() ** 2
-    return ceil(paired.any(axis=(1, 2)).sum() * variance * (_STANDARD_ERRORS / margin) ** 2)
+    rounds = int(paired.any(axis=(1, 2)).sum())
+    return ceil(rounds * float(variance) * (_STANDARD_ERRORS / margin) ** 2)

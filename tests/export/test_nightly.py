@@ -13,7 +13,7 @@ from standin import error
 from workspace import BENCH
 
 WORKFLOW = yaml.safe_load((Path(__file__).parents[2] / "configs" / "nightly.yml").read_text())
-UPLOADED = ("export", "replay", "race")
+UPLOADED = ("export", "race")
 
 
 def night(work):
