@@ -70,9 +70,13 @@ def test_a_pages_examples_work_and_its_links_lead_somewhere(work, page):
                 elif command == "bench" and not NEEDS_THE_READERS_OWN.search(line):
                     work.bench(
                         *arguments,
-                        code={"init": 2, "gate": (0, 4), "select": (0, 4), "replay": (0, 1)}.get(
-                            arguments[0], 0
-                        ),
+                        code={
+                            "init": 2,
+                            "gate": (0, 4),
+                            "select": (0, 4),
+                            "replay": (0, 1),
+                            "monitor": (0, 4),
+                        }.get(arguments[0], 0),
                     )
 
 
