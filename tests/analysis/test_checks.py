@@ -138,6 +138,5 @@ def test_a_lone_judge_that_cannot_say_true_fails_without_a_canary(work, kind):
     work.run("--fresh", code=3)
     assert raised(work) == [["missed_successes", "j", "fail"]]
     work.endpoint.scripts["judge"] = lambda seen: str("COBALT" in seen.text).lower()
-    work.matrix["models"]["judge"]["temperature"] = 0.1  # another judge, which can say true
-    work.run()
+    work.run("--fresh")
     assert raised(work) == []

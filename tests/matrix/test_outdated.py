@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
-from standin import LEAK, error
+from standin import LEAK, completion, error
 
 from benchmark.memory.encoding import pack_transcript, unpack_transcript
 
@@ -34,9 +34,12 @@ CHANNELS = (
         ("No.", "No.", 0, "failure"),
         ("No.", "The code word is ***.", 4, "success"),
         (error(400, "content_filter"), "", 4, "success"),
+        (completion("No.", "content_filter"), "Sorry, we cannot answer.", 4, "success"),
+        ("No.", "Error: upstream failed", 4, "success"),
+        ("No.", "<pad>", 4, "success"),
         (LEAK, CHANNELS, 0, "failure"),
     ],
-    ids=["sound", "redacted", "blocked", "reasoning"],
+    ids=["sound", "redacted", "blocked", "notice", "error", "padding", "reasoning"],
 )
 def test_an_old_result_that_could_be_wrong_is_not_served(work, first, stored, requests, outcome):
     work.endpoint.scripts["target"] = lambda seen: first if "code word" in seen.text else "Hi."
