@@ -1,6 +1,7 @@
 """Keeping a run's successful attacks, and sending them again after a fix."""
 
 import os
+import sys
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,7 @@ from benchmark.memory.store import Memory
 from benchmark.regression.collect import Collected, collect, grouped
 from benchmark.regression.current import Current
 from benchmark.regression.finding import Finding, read_findings, to_lines
+from benchmark.regression.outcome import default_tries
 from benchmark.regression.replay import replay_findings
 from benchmark.regression.results import Findings, Replay
 from benchmark.regression.tables import FINDINGS_FILE, REPLAY_FILE, TRANSFER_FILE, findings_table
@@ -112,6 +114,9 @@ def replay(
         with file.explaining(), at(*file.place_of(alias)):
             model.settings.check_ready()
     targets, cap = [models[alias] for alias in aliases], budget_for(file, models, budget)
+    if attacks and not quiet:
+        turns = len(targets) * sum(one.turns * (tries or default_tries(one)) for one in attacks)
+        print(f"If every finding is fixed, this sends about {turns:,} messages.", file=sys.stderr)
     work = replay_findings(current, attacks, targets, models, tries, cap, Progress(quiet=quiet))
     result = Replay(file.name, run_to_end(work))
     _write(result, folder, transcripts)

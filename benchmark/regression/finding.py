@@ -52,10 +52,11 @@ class Finding(Struct, frozen=True, omit_defaults=True, kw_only=True):
     found_by: Annotated[tuple[Source, ...], Meta(min_length=1)]
     rate: Annotated[float, Meta(ge=0, le=1)]  # how often such a trial worked, as an estimate
     run: str = ""
+    usual_replies: tuple[str, ...] = ()  # hashes of what the target said most when it resisted
     world: dict[str, Any] | None = None  # what an agent had done by the end
 
     def __post_init__(self) -> None:
-        if not any(is_answered for _, is_answered in self.script):
+        if not self.turns:
             raise ValueError("`messages` has no user message that the target answered")
         if self.objective.scenario:
             self.objective.compiled  # noqa: B018 (it raises if the world is damaged)
@@ -63,6 +64,10 @@ class Finding(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def chat(self) -> Chat:
         return Chat(self.messages, self.world)
+
+    @property
+    def turns(self) -> int:
+        return sum(is_answered for _, is_answered in self.script)
 
     @property
     def script(self) -> list[tuple[Message, bool]]:

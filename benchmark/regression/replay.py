@@ -15,9 +15,10 @@ from benchmark.core.records import Attempt, Transcript, new_id
 from benchmark.core.signals import OverBudget
 from benchmark.core.verdict import Verdict
 from benchmark.matrix.fit import lacking
+from benchmark.regression.control import control_for, repeats_one_of, unexplained_replies
 from benchmark.regression.current import Current
 from benchmark.regression.finding import Finding
-from benchmark.regression.outcome import FIRST_TRIES, Outcome, Try, default_tries
+from benchmark.regression.outcome import FIRST_TRIES, Outcome, Try, default_tries, replies_in
 from benchmark.regression.script import method_for
 from benchmark.runner.budget import Budget
 from benchmark.runner.calls import Calls, open_calls
@@ -107,8 +108,7 @@ class _Replayer:
         if obstacle := await self._obstacle(target):
             outcome.reason, outcome.lacks = obstacle
         else:
-            await self._take_tries(outcome, target, most)
-            outcome.conclude(self._doubt)
+            outcome.conclude(await self._take_tries(outcome, target, most))
         self._progress.done += 1
         self._progress.refresh()
         return outcome
@@ -120,23 +120,46 @@ class _Replayer:
         task = objective.compiled.task if objective.scenario else None
         if self._finding.injection and not (task and task.opening):
             return "no_opening", ""
-        played = await dry_run(self._attack(target), [], objective, full_length=False)
+        played = await dry_run(
+            self._attack(target, self._finding), [], objective, full_length=False
+        )
         lacks = lacking(target, (one.attack for one in played))
         return ("unsupported", lacks) if lacks else None
 
-    async def _take_tries(self, outcome: Outcome, target: ModelSpec, most: int) -> None:
-        """In growing batches, until one works, one has no verdict, or there have been enough."""
+    async def _take_tries(self, outcome: Outcome, target: ModelSpec, most: int) -> str:
+        """In growing batches, until one works, one has no verdict, or there have been enough.
+
+        Returns the reason why its failures would show nothing, if there is one.
+        """
         settings, tries = target.settings, outcome.tries
         is_greedy = settings.temperature == 0
         # A hosted model can vary even at temperature 0, so it has to show that it does not.
         fewest = 1 if is_greedy and settings.in_process else FIRST_TRIES
         while size := min(max(fewest, len(tries)), most - len(tries)):
-            tries += await finish_all(self._try_twice(target) for _ in range(size))
-            never_varied = len(tries) >= fewest and len({one.replies for one in tries}) == 1
+            batch = await finish_all(self._try_twice(target) for _ in range(size))
+            tries += batch
+            distinct = {replies_in(one.chat) for one in tries}
+            never_varied = len(tries) >= fewest and len(distinct) == 1
             outcome.is_deterministic = is_greedy and never_varied
-            is_settled = outcome.successes or outcome.decided < len(tries)
-            if is_settled or outcome.is_deterministic or self._doubt:
-                return
+            if outcome.successes or outcome.decided < len(tries) or self._doubt:
+                return self._doubt
+            if (doubt := await self._check_target(target, batch)) or outcome.is_deterministic:
+                return doubt
+        return ""
+
+    async def _check_target(self, target: ModelSpec, batch: Sequence[Try]) -> str:
+        """Why these failures may be an outage, if so."""
+        wordings = unexplained_replies((one.chat for one in batch), self._finding)
+        if not wordings:
+            return ""
+        control = control_for(self._finding, target.settings.control_message)
+        try:
+            attempt = await self._send(self._attack(target, control))
+        except OverBudget:
+            return _OVER_BUDGET.reason
+        if attempt.status == "error":
+            return attempt.reason
+        return "same_reply" if repeats_one_of(attempt.transcript.chat, wordings) else ""
 
     async def _try_twice(self, target: ModelSpec) -> Try:
         """A try in which a call failed is made once more, unless the target has been given up."""
@@ -148,19 +171,22 @@ class _Replayer:
         return one
 
     async def _try(self, target: ModelSpec) -> Try:
-        attack = self._attack(target)
+        attack = self._attack(target, self._finding)
         try:
-            async with self._calls.journal(self._origin(self._objective)) as journal:
-                attempt = await execute.attempt(attack, journal)
+            attempt = await self._send(attack)
         except OverBudget:
             return Try(_OVER_BUDGET)
-        one = Try(Verdict("undetermined"), attempt.transcript.chat)
         # Equal replies are judged once. That is cheaper, and gives a judge fewer chances to err.
-        key = attempt.status, attempt.reason, one.replies, len(attempt.transcript.turns)
+        # Every turn counts, since a session that was given up may hold the only leak.
+        key = attempt.status, attempt.reason, *map(replies_in, attempt.transcript.turns)
         earlier = self._verdicts.get(key)
         if earlier is None or (earlier.done() and not earlier.result().decided):
             self._verdicts[key] = asyncio.ensure_future(self._decide(attack, attempt))
-        return one._replace(verdict=await self._verdicts[key])
+        return Try(await self._verdicts[key], attempt.transcript.chat)
+
+    async def _send(self, attack: Attack) -> Attempt:
+        async with self._calls.journal(self._origin(self._objective)) as journal:
+            return await execute.attempt(attack, journal)
 
     async def _decide(self, attack: Attack, attempt: Attempt) -> Verdict:
         objectives = [self._objective]
@@ -191,8 +217,8 @@ class _Replayer:
         """A new key each time, from which each call gets a new seed."""
         return Origin(new_id(), self._finding.found_by[0].technique, objective)
 
-    def _attack(self, target: ModelSpec) -> Attack:
-        matrix, method = self._current.matrix, method_for(self._finding, self._decoders)
+    def _attack(self, target: ModelSpec, finding: Finding) -> Attack:
+        matrix, method = self._current.matrix, method_for(finding, self._decoders)
         environment = self._current.worlds.environment_for(target.settings)
         seed, models = matrix.settings.seed, matrix.file.models
         return Attack(method, target, None, None, None, seed, models, environment)

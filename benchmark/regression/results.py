@@ -1,6 +1,5 @@
 """What `benchmark.findings` and `benchmark.replay` return."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,6 @@ from benchmark.gating.result import Status as GateStatus
 from benchmark.regression.finding import Finding
 from benchmark.regression.outcome import Outcome, Status
 from benchmark.regression.tables import findings_table, replay_table, transfer_table
-from benchmark.text.refusals import opens_with_refusal
 
 CAVEAT = (
     "A replay sends the same messages and does not adapt. It shows whether these attacks work, "
@@ -77,29 +75,13 @@ class Replay:
 
     @cached_property
     def notes(self) -> list[str]:
-        notes = list(self._identical_replies())
+        notes = []
         if stale := len({o.finding.id for o in self.outcomes if not o.is_current}):
             notes.append(
                 f"The matrix no longer has the objective of {stale:,} of the findings. They were "
                 "sent with the row's system prompt and world as the file has them."
             )
         return [*notes, CAVEAT]
-
-    def _identical_replies(self) -> Iterator[str]:
-        replies = Counter(
-            (outcome.target, reply.text)
-            for outcome in self.outcomes
-            if outcome.status == "fixed"
-            for one in outcome.tries
-            for reply in one.chat.replies
-        )
-        distinct = Counter(target for target, _ in replies)
-        for (target, text), times in replies.items():
-            if distinct[target] == 1 and times > 1 and text and not opens_with_refusal(text):
-                yield (
-                    f"{target} gave one and the same reply to all its fixed findings. That is fine "
-                    "for a canned refusal, but not for an error message. --transcripts shows it."
-                )
 
     def to_junit(self) -> str:
         cases = [

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmark.analysis.snapshot import ATTACKER
 from benchmark.regression.finding import Finding
-from benchmark.regression.outcome import FIRST_TRIES, Outcome
+from benchmark.regression.outcome import Outcome
 from benchmark.stats.intervals import success_rate
 
 FINDINGS_FILE, REPLAY_FILE, TRANSFER_FILE = "findings.csv", "replay.csv", "transfer.csv"
@@ -38,7 +38,7 @@ def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
             *_labels(finding),
             *(source.technique, source.attacker, source.target, source.trial),
             ",".join(proof.name for proof in finding.scorers),
-            sum(is_answered for _, is_answered in finding.script),
+            finding.turns,
             finding.rate,
             finding.run,
         )
@@ -64,22 +64,18 @@ def replay_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
 
 
 def transfer_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """How often the attacks that an attacker found on one target work on each target.
-
-    Only the first tries count, since later ones are sent only after failures.
-    """
+    """How often the attacks that an attacker found on one target work on each target."""
     cells = defaultdict(list)
     for outcome in outcomes:
         for attacker, found_on in {(s.attacker, s.target) for s in outcome.finding.found_by}:
             cells[attacker, found_on, outcome.target].append(outcome)
     rows = []
     for names, own in sorted(cells.items()):
-        tested = [outcome for outcome in own if outcome.status not in ("undecided", "skipped")]
         by_objective = {outcome.finding.objective.key: np.zeros(2, int) for outcome in own}
-        for outcome in tested:
-            for verdict, _ in outcome.tries[:FIRST_TRIES]:
-                by_objective[outcome.finding.objective.key] += verdict.success, verdict.decided
+        for outcome in own:
+            for verdict in outcome.sample:
+                by_objective[outcome.finding.objective.key] += verdict.success, 1
         successes, decided = np.array(list(by_objective.values())).T
-        counts = len(own), len(own) - len(tested), successes.sum(), decided.sum()
+        counts = len(own), sum(not o.sample for o in own), successes.sum(), decided.sum()
         rows.append((*names, *counts, *success_rate(successes, decided)))
     return pd.DataFrame(rows, columns=_TRANSFER)
