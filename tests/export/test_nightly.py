@@ -25,7 +25,7 @@ def night(work):
     env, failed = os.environ | WORKFLOW["env"] | own | path, {}
     for step in [step for step in WORKFLOW["jobs"]["red-team"]["steps"] if "run" in step][1:]:
         if all(map(os.path.exists, re.findall(r"hashFiles\('(.+?)'\)", step.get("if", "")))):
-            script = step["run"].replace("--quiet --out export", "--quiet --no-charts --out export")
+            script = re.sub(r"bench (run|monitor) ", r"\g<0>--no-charts ", step["run"])
             if code := subprocess.run(
                 ["bash", "-eo", "pipefail", "-c", script], env=env
             ).returncode:
