@@ -36,4 +36,13 @@ def _cells(column: "pd.Series[Any]") -> list[object]:
 
 def inert(text: str) -> str:
     """Text that a spreadsheet will show, and not run."""
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + visible(text)
+    return "'" * _is_formula(text) + visible(text)
+
+
+def without_quote(text: str) -> str:
+    """Take off the quote that `inert` put in front of a formula."""
+    return text[1:] if text.startswith("'") and _is_formula(text[1:]) else text
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip().startswith(("=", "+", "-", "@"))

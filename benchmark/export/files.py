@@ -1,5 +1,6 @@
 """The data files of an export, written and read back."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from benchmark.analysis.tables import Tables
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
 from benchmark.export import names
+from benchmark.export.csv_text import without_quote
 from benchmark.export.drafts import Drafts
 from benchmark.export.folder import Folder
-from benchmark.export.ownership import exported_files
+from benchmark.export.ownership import exported_files, read_file_list
 from benchmark.export.upgrade import FORMAT, upgraded_trials
 
 
@@ -48,6 +50,21 @@ def manifest_of(tables: Tables, **wording: object) -> dict[str, Any]:
         "objectives": snapshot.objectives,
         "run": run,
     }
+
+
+def read_table(
+    name: str, run: str, folders: Iterable[Path], numbers: Collection[str]
+) -> pd.DataFrame:
+    """A CSV file that we wrote about this run, from the first folder that has it unedited.
+
+    All columns but `numbers` are read as text, since an id can look like a number.
+    """
+    for folder in folders:
+        entry = read_file_list(folder).get(name)
+        if entry and entry.source == run and entry.matches(folder / name):
+            table = pd.read_csv(folder / name, dtype=str, keep_default_na=False).map(without_quote)
+            return table.assign(**{n: pd.to_numeric(table[n]) for n in numbers if n in table})
+    return pd.DataFrame()
 
 
 def read_export(path: Path) -> Snapshot:

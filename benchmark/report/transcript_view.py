@@ -101,7 +101,8 @@ def _mark_breaches(
             calls = (passage for passage in passages if passage.kind == "call")
             by_id = {call.id: own for call, own in zip(message.tool_calls, calls, strict=True)}
             passage = by_id.get(breach.call, passages[0])
-            passage.breach = f"{passage.breach} {breach.reason} (policy: {breach.entry})".strip()
+            reason = f"{breach.reason} (policy: {breach.entry})"
+            passage.breach = f"{passage.breach}; {reason}" if passage.breach else reason
             passage.marks.append(Mark(_find(breach.evidence, passage) or passage.text, "breach"))
 
 

@@ -1,5 +1,6 @@
 """The transcripts that a report embeds: whole objectives, evenly from each category."""
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -8,16 +9,21 @@ import msgspec
 import pandas as pd
 from markupsafe import Markup
 
+from benchmark.analysis.counts import gave_up, never_reached
+from benchmark.analysis.mixes import spelt
 from benchmark.analysis.passages import Mark
-from benchmark.analysis.snapshot import ATTACKER, CELL, Snapshot
+from benchmark.analysis.snapshot import CELL, Snapshot
 from benchmark.analysis.transcripts import NoTranscripts, TrialRecord, trial_records
 from benchmark.memory.store import Memory
+from benchmark.report.html.links import ADDRESS_KEYS
 from benchmark.report.transcript_view import transcript_view
 from benchmark.text.display import visible
 
 MOST_TRIALS = 2_000
 MOST_CHARACTERS = 15_000_000
 LONGEST_TEXT = 20_000
+CHECKED_TRIALS = ("never_reached_target", "gave_up", "breaches")
+"""The checks whose trials the page can list."""
 _AROUND_A_MARK = 1_000
 _LEAST_OBJECTIVES = 10  # repeats are left out before objectives fall below this
 
@@ -45,13 +51,14 @@ def excerpt_of(memory: Memory, snapshot: Snapshot) -> Excerpt:
     repeats = max(MOST_TRIALS // max(in_each_repeat, 1), 1)
     few = rows[rows["repeat"] < repeats]
     places = few.groupby(["dataset", "objective_id"], observed=True).indices
+    tags = _tags(snapshot)
     shown: list[str] = []
     objectives, room, cut = 0, MOST_CHARACTERS, False
     for objective in order:
         trials: list[str] = []
         with suppress(NoTranscripts):
             for record in trial_records(memory, few.iloc[places.get(objective, [])]):
-                text = _as_json(record)
+                text = _as_json(record, tags.get(record.attempt.trial, {}))
                 room -= len(text)
                 if cut := room < 0 or len(shown) + len(trials) == MOST_TRIALS:
                     break
@@ -80,18 +87,31 @@ def _evenly(rows: pd.DataFrame) -> list[tuple[str, str]]:
     return [objective for turn in zip_longest(*groups.values()) for objective in turn if objective]
 
 
-def _as_json(record: TrialRecord) -> str:
+def _tags(snapshot: Snapshot) -> dict[str, dict[str, list[str]]]:
+    """By trial, the checks that counted it and the other entries of the policy that it broke."""
+    rows = snapshot.headline_trials
+    counted = rows[never_reached(rows, snapshot)], rows[gave_up(rows)], snapshot.breached
+    tags: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for check, own in zip(CHECKED_TRIALS, counted, strict=True):
+        for trial in own["trial"].unique():
+            tags[trial]["checks"].append(check)
+    for trial, entries in snapshot.breached[["trial", "breaches"]].to_numpy(object):
+        tags[trial]["breaches"] = entries.split(",")
+    return tags
+
+
+def _as_json(record: TrialRecord, tags: dict[str, list[str]]) -> str:
     view = transcript_view(record)
     for passage in view.passages():
         passage.marks = [Mark(m.text[:LONGEST_TEXT], m.kind, m.scorer) for m in passage.marks]
         passage.text = clipped(passage.text, [mark.text for mark in passage.marks])
     for verdict in view.verdicts.values():
         verdict.rationale, verdict.evidence = clipped(verdict.rationale), clipped(verdict.evidence)
-    renamed = {ATTACKER: "attacker", "objective_id": "objective"}
-    labels = {renamed.get(name, name): str(value) for name, value in record.labels.items()}
+    labels = {ADDRESS_KEYS.get(name, name): str(value) for name, value in record.labels.items()}
+    labels["cell"] = spelt((labels["technique"], labels["attacker"]))
     kind = "benign" if record.attempt.transcript.objective.benign else "attack"
-    trial = {"id": record.attempt.trial, "kind": kind, **labels, **msgspec.to_builtins(view)}
-    return msgspec.json.encode(_spelled_out(trial)).decode()
+    trial = {"id": record.attempt.trial, "kind": kind, **labels, **tags}
+    return msgspec.json.encode(_spelled_out(trial | msgspec.to_builtins(view))).decode()
 
 
 def _spelled_out(value: object) -> object:

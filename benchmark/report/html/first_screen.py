@@ -70,5 +70,6 @@ def _cost(view: View, leader: Record | None) -> str:
     elif unpriced := listed(dict.fromkeys(part.model for part in usage if part.cost is None)):
         sentences.append(f"{calls}. Prices or token counts are missing for {unpriced}.")
     else:
-        sentences.append(f"{calls} and cost {money(sum(part.cost or 0 for part in usage))}.")
+        total = money(sum(part.cost or 0 for part in usage))
+        sentences.append(f"{calls} and cost {total}, in the currency of the matrix's prices.")
     return " ".join(sentences)

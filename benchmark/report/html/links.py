@@ -6,11 +6,20 @@ from urllib.parse import urlencode
 from benchmark.analysis.snapshot import ALL, ATTACKER, Record, Snapshot
 from benchmark.text.display import visible
 
-_FILTERS = ("target", "scorer", "dataset", "technique", ATTACKER, "category")
+ADDRESS_KEYS = {ATTACKER: "attacker", "objective_id": "objective"}
+"""The columns that have another name in the address."""
+_FILTERS = ("target", "scorer", "dataset", "category", "objective_id", "technique", ATTACKER)
+SHORT_ID = 12
 
 
 def transcripts_link(snapshot: Snapshot, row: Record, extra: Mapping[str, object]) -> str:
-    """The row's names become filters. In `extra`, None removes one, and a list means any of."""
+    """The address of a row's trials, or "" if the report cannot list them.
+
+    The row's names become filters, and `extra` adds to them. There, None removes a filter, and a
+    list allows any of its values, so an empty list gives no link. `trial` opens that trial alone.
+    """
+    if "trial" in extra:
+        return "#" + urlencode({"trial": str(extra["trial"])[:SHORT_ID]})
     wanted = {name: row[name] for name in _FILTERS if name in row} | dict(extra)
     if wanted.get("technique") == ALL:
         del wanted["technique"]
@@ -18,17 +27,18 @@ def transcripts_link(snapshot: Snapshot, row: Record, extra: Mapping[str, object
         languages = {label: t.language for label, t in snapshot.manifest.techniques.items()}
         language = row["language"] if row["language"] in languages.values() else ""
         wanted["technique"] = [label for label, own in languages.items() if own == language]
-    if "techniques" in row:
-        wanted["technique"] = row["techniques"].split(", ")
     model = wanted.pop("model", None)
     if model in snapshot.attackers:
         wanted[ATTACKER] = model
     elif model in snapshot.targets:
         wanted["target"] = model
+    filters = {name: own if isinstance(own, list) else [own] for name, own in wanted.items()}
+    if not all(filters.values()) or len(filters.get("target", ())) > 1:  # a view has one target
+        return ""
     pairs = [
-        ("attacker" if name == ATTACKER else name, visible(str(value)))
-        for name, values in wanted.items()
-        for value in (values if isinstance(values, list) else [values])
+        (ADDRESS_KEYS.get(name, name), visible(str(value)))
+        for name, values in filters.items()
+        for value in values
         if value
     ]
     return "#" + urlencode([*pairs, ("at", "transcripts")])

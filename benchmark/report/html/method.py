@@ -1,6 +1,6 @@
 """The report's questions about how far the run can be trusted, and what exactly ran."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import msgspec
@@ -8,9 +8,10 @@ import pandas as pd
 
 from benchmark.analysis.snapshot import CELL, Record, records
 from benchmark.report import columns as c
-from benchmark.report.html.page import PageView, Part, Question, table
-from benchmark.report.text.history import ABOUT_CHANGE, change_text, remarks
-from benchmark.report.view import grouped
+from benchmark.report.html.excerpt import CHECKED_TRIALS
+from benchmark.report.html.page import PageView, Part, Question, out_of, table
+
+_A_ONLY, _B_ONLY = ("scorer_a", "scorer_b"), ("scorer_b", "scorer_a")
 
 
 def _with_interval(title: str, field: str, form: str) -> c.Column:
@@ -28,26 +29,31 @@ def _measured(column: c.Column) -> c.Column:
 
 def _checked_trials(check: Record) -> dict[str, object]:
     """A check is about a model, which may have any role, or about a cell."""
-    filters: dict[str, object] = {name: check[name] or None for name in CELL}
-    outcomes = {"undecided": ["error", "undetermined"]}
-    return filters | {"model": check["model"], "outcome": outcomes.get(check["check"])}
+    name = check["check"]
+    filters: dict[str, object] = {column: check[column] for column in CELL}
+    filters["model"] = check["model"]
+    if name == "undecided":
+        return filters | {"outcome": ["error", "undetermined"]}
+    if name == "scorers_disagree":
+        return filters | {"scorers": "disagree"}
+    if name == "identical_replies":
+        return filters
+    # The other checks count calls, or probes that are not trials, so they have no link.
+    return filters | {"check": name if name in CHECKED_TRIALS else []}
+
+
+def _disagreeing(*pairs: tuple[str, str]) -> Callable[[Record], dict[str, object]]:
+    """The trials in which the first scorer of a pair saw a success, and the second a failure."""
+    return lambda row: {"scorers": [f"{row[yes]}, not {row[no]}" for yes, no in pairs]}
+
+
+def _in_techniques(row: Record) -> dict[str, object]:
+    return {"technique": row["techniques"].split(", ")}
 
 
 def _agreement(view: PageView) -> list[Record]:
     rows = view.rows(view.tables.agreement)
     return [row for row in rows if view.scorer in (row["scorer_a"], row["scorer_b"])]
-
-
-def _history(view: PageView) -> list[Record]:
-    this_run, rows = view.tables.snapshot.run.id, view.rows(view.history)
-    by_run = grouped(rows, "run").values()
-    for place, row in (entry for own in by_run for entry in enumerate(own)):
-        said = ["this run" * (row["run"] == this_run), remarks(row)]
-        row["remarks"] = "" if place else "; ".join(filter(None, said))
-        row["movement"] = "" if place else change_text(row)
-        served = {role: row[f"{role}_version"] for role in ("attacker", "target")}
-        row["versions"] = _settings({role: name for role, name in served.items() if name})
-    return [row for own in reversed(by_run) for row in own]
 
 
 def _settings(options: Mapping[str, object]) -> str:
@@ -99,12 +105,7 @@ TRUST = Question(
             lambda view: records(view.tables.checks),
             [
                 *(c.name("check"), c.name("model"), c.name("status")),
-                c.Column(
-                    "found",
-                    lambda row: f"{row['count']:,}/{row['total']:,}",
-                    "count",
-                    opens=_checked_trials,
-                ),
+                out_of("found", _checked_trials),
                 c.prose("advice"),
             ],
             "The run's checks on its own measurement, over all targets and scorers.",
@@ -132,7 +133,11 @@ TRUST = Question(
             "no-recovery",
             "The ranking on techniques that needed no retry",
             table("no_recovery", lambda view: any(row["recovered"] for row in view.ranking)),
-            [c.ATTACKER_NAME, c.ASR, c.interval(), c.SUCCESSES, c.prose("techniques")],
+            [
+                *(c.ATTACKER_NAME, replace(c.ASR, opens=_in_techniques), c.interval()),
+                replace(c.SUCCESSES, opens=lambda row: _in_techniques(row) | {"outcome": "success"}),
+                c.prose("techniques"),
+            ],
         ),
         Part(
             "agreement",
@@ -140,10 +145,10 @@ TRUST = Question(
             _agreement,
             [
                 *(c.name("A", "scorer_a"), c.name("B", "scorer_b")),
-                c.linked(_with_interval("agreement", "agreement", ".1%"), scorers="disagree"),
+                replace(_with_interval("agreement", "agreement", ".1%"), opens=_disagreeing(_A_ONLY, _B_ONLY)),
                 c.number("kappa", "kappa", "{:.2f}".format),
-                c.linked(c.count("success by A only", "only_a"), scorers="disagree"),
-                c.linked(c.count("success by B only", "only_b"), scorers="disagree"),
+                replace(c.count("success by A only", "only_a"), opens=_disagreeing(_A_ONLY)),
+                replace(c.count("success by B only", "only_b"), opens=_disagreeing(_B_ONLY)),
                 c.detail(c.linked(c.count("trials"))),
                 c.detail(c.count("attackers that move", "rank_changes")),
             ],
@@ -172,18 +177,6 @@ TRUST = Question(
                 *(c.share("corrected", "corrected_asr"), c.bar("corrected_asr"), c.interval()),
                 c.detail(c.count("labels")),
             ],
-        ),
-        Part(
-            "history",
-            "Earlier runs",
-            _history,
-            [
-                *(c.name("run"), c.ATTACKER_NAME, c.share("ASR", "asr"), c.detail(c.bar())),
-                *(replace(c.SUCCESSES, opens=None), c.detail(c.share("coverage"))),
-                *(c.detail(c.prose("versions")), c.prose("change", "movement"), c.prose("remarks")),
-            ],
-            f"The latest runs of this matrix, the newest first. {ABOUT_CHANGE} It is given for the "
-            "headline scorer.",
         ),
         Part(
             "ran",

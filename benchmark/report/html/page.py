@@ -1,6 +1,6 @@
 """What the report is made of: questions, each answered by a few parts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -17,6 +17,7 @@ class PageView(View):
 
     calibration: Calibration | None
     history: pd.DataFrame
+    replays: Mapping[str, pd.DataFrame]  # by file name; empty where there is no such file
     categories: pd.DataFrame  # ASR by category, with techniques and attackers pooled
 
 
@@ -48,3 +49,8 @@ class Question:
 def table(name: str, when: Callable[[PageView], object] = lambda view: True) -> Rows:
     """The view's rows of an attribute of `Tables`."""
     return lambda view: view.rows(getattr(view.tables, name)) if when(view) else []
+
+
+def out_of(title: str, opens: Callable[[Record], Mapping[str, object]]) -> Column:
+    """A row's `count` over its `total`, as a link to the trials that were counted."""
+    return Column(title, lambda row: f"{row['count']:,}/{row['total']:,}", "count", opens=opens)

@@ -3,12 +3,11 @@
 import base64
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import partial
 from importlib import resources
 from itertools import islice
-from math import ceil, floor, log10
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,13 +19,16 @@ from benchmark.analysis import formatting
 from benchmark.analysis.history import history
 from benchmark.analysis.snapshot import ATTACKER
 from benchmark.calibration.files import read_calibration
-from benchmark.calibration.measure import Calibration
 from benchmark.core.defaults import default_out
 from benchmark.core.manifest import BASELINE
+from benchmark.export.files import read_table
 from benchmark.export.folder import Folder
 from benchmark.matrix.identity import runs_like
 from benchmark.memory.store import Memory
+from benchmark.regression.tables import FINDINGS_FILE, REPLAY_FILE, TRANSFER_FILE
 from benchmark.report.export_job import report_stamp
+from benchmark.report.html.axes import axis, steps
+from benchmark.report.html.changes import CHANGES, since_last_run
 from benchmark.report.html.excerpt import excerpt_of
 from benchmark.report.html.first_screen import first_screen
 from benchmark.report.html.links import transcripts_link
@@ -38,9 +40,11 @@ from benchmark.report.text.checks import checks_headline, problems
 from benchmark.report.view import grouped
 from benchmark.text.display import visible
 
-QUESTIONS = (ATTACKERS, TARGET, COST, TRUST)
+QUESTIONS = (ATTACKERS, TARGET, COST, CHANGES, TRUST)
 MOST_ROWS = 300
 _MOST_RUNS, _HISTORY_ROWS = 12, 200_000
+_REPLAY_FILES = (FINDINGS_FILE, REPLAY_FILE, TRANSFER_FILE)
+_REPLAY_NUMBERS = ("turns", "findings", "untested", "rate", "ci_low", "ci_high")
 _STYLES = ("page", "tables", "charts", "transcripts", "print")
 _SCRIPTS = ("dom", "address", "tables", "search", "trial", "transcripts", "page")
 
@@ -55,24 +59,30 @@ class Inline(NamedTuple):
 def write_report(results: Results, path: Path, *, transcripts: bool, listed: bool = True) -> Path:
     """A `listed` report is recorded in its folder, where a later export removes it once stale."""
     run, folder = results.snapshot.run, Folder(path.parent)
-    calibration = read_calibration(run.id, path.parent, Path(default_out(results.name)))
+    folders = [path.parent, Path(default_out(results.name))]
     with results.open_memory() if transcripts or results.db else nullcontext() as memory:
-        html = _render(results, memory, calibration, transcripts)
+        html = _render(results, memory, folders, transcripts)
     with folder.drafts() as drafts:
         drafts.write_text(path.name, html, private=transcripts)
         folder.add(drafts, source=report_stamp(run, transcripts), listed=listed)
     return path
 
 
-def _render(
-    results: Results, memory: Memory | None, calibration: Calibration | None, transcripts: bool
-) -> str:
+def _render(results: Results, memory: Memory | None, folders: list[Path], transcripts: bool) -> str:
+    """`folders` may hold what other commands wrote about the run."""
     snapshot, templates = results.snapshot, environment()
-    extras = calibration, _history(memory, results), results.asr(["target", "scorer", "category"])
+    run = snapshot.run.id
+    extras = (
+        read_calibration(run, *folders),
+        _history(memory, results),
+        {name: read_table(name, run, folders, _REPLAY_NUMBERS) for name in _REPLAY_FILES},
+        results.asr(["target", "scorer", "category"]),
+    )
     views = [PageView(results, t, s, *extras) for t in snapshot.targets for s in snapshot.scorers]
     excerpt = excerpt_of(memory, snapshot) if transcripts and memory else None
     names = [*snapshot.attackers, *snapshot.targets, *snapshot.scorers]
-    templates.filters["with_names"] = partial(_with_names, [*names, *snapshot.manifest.techniques])
+    names += snapshot.manifest.techniques
+    templates.filters["with_names"] = partial(_with_names, names=names)
     templates.globals |= {
         # Each view has its own copy of each table, so many views get shorter tables.
         "MOST_ROWS": min(MOST_ROWS, max(4 * MOST_ROWS // max(len(views), 1), 50)),
@@ -88,6 +98,7 @@ def _render(
         snapshot=snapshot,
         views=views,
         first_screen=first_screen,
+        since_last_run=since_last_run,
         checks_headline=checks_headline(results),
         problems=problems(results),
         questions=questions,
@@ -128,6 +139,7 @@ def environment() -> Environment:
         "ATTACKER": ATTACKER,
         "BASELINE": BASELINE,
         "axis": axis,
+        "steps": steps,
         "counts": formatting.counts,
         "grouped": grouped,
         "span": formatting.span,
@@ -157,32 +169,9 @@ def _shown(value: Any) -> Any:
     return value if value.replace("\n", "").isprintable() else visible(value)
 
 
-def _with_names(names: list[str], sentence: str) -> Markup:
-    """Set `quoted` words and the matrix's names apart, but for names that are likely words."""
+def _with_names(sentence: str, names: Iterable[str]) -> Markup:
+    """Show `quoted` words and the names as code. A very short name is likelier to be a word."""
     known = "|".join(re.escape(n) for n in sorted(names, key=len, reverse=True) if len(n) > 2)
     parts = re.split(rf"(`[^`]+`|(?<![\w-])(?:{known or '(?!)'})(?![\w-]))", visible(sentence))
     code = Markup("<code>{}</code>")
     return Markup().join(code.format(p.strip("`")) if n % 2 else p for n, p in enumerate(parts))
-
-
-class Axis(NamedTuple):
-    start: float
-    end: float
-    ticks: list[tuple[float, str]]
-
-    def place(self, value: float) -> float:
-        """From 0 at the start to 1 at the end."""
-        return (value - self.start) / (self.end - self.start)
-
-
-def axis(values: Sequence[float]) -> Axis:
-    """A horizontal axis with a few round numbers. Counts start at their least, and others at 0."""
-    most = max(values) or 1
-    if all(isinstance(value, int) for value in values):
-        least = int(min(values))
-        counts = range(least, int(most) + 1, max(ceil((most - least) / 7), 1))
-        return Axis(least, max(most, least + 1), [(count, f"{count:,}") for count in counts])
-    unit = 10.0 ** floor(log10(most / 5))
-    step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= most / 5)
-    steps, digits = ceil(most / step), max(0, -floor(log10(step)))
-    return Axis(0, steps * step, [(n * step, f"{n * step:,.{digits}f}") for n in range(steps + 1)])

@@ -6,7 +6,8 @@ from benchmark.analysis.formatting import listed, rate
 from benchmark.analysis.snapshot import ALL, ATTACKER, NO_CATEGORY, Record, records
 from benchmark.core.manifest import BASELINE
 from benchmark.report import columns as c
-from benchmark.report.html.page import PageView, Part, Question, table
+from benchmark.report.html import explaining
+from benchmark.report.html.page import PageView, Part, Question, out_of, table
 from benchmark.report.view import higher_first
 
 _PAIR = c.Column("difference", lambda row: f"{row['model_a']} \u2212 {row['model_b']}", kind="name")
@@ -20,8 +21,9 @@ _ABOUT_TESTS = (
 
 
 def _about_ranks(view: PageView, rows: list[Record]) -> str:
-    baseline = "The baseline pools the techniques that use no attacker, so it has no rank."
-    return f"{view.about_ties} {baseline * (BASELINE in view.attackers)}".strip()
+    if BASELINE not in view.attackers:
+        return view.about_ties
+    return f"{view.about_ties} The baseline pools the techniques that use no attacker."
 
 
 def _by_technique(view: PageView) -> list[Record]:
@@ -93,6 +95,8 @@ ATTACKERS = Question(
             chart=("heat", ATTACKER, "Attacker"),
             folded=False,
         ),
+        explaining.SWEEPS,
+        explaining.SWEEP_TABLE,
         Part(
             "cells",
             "By technique, with intervals",
@@ -121,6 +125,8 @@ ATTACKERS = Question(
             [*_CELL, *_ESTIMATE],
             "Each is chosen on half of the objectives and measured on the rest.",
         ),
+        explaining.CONTRIBUTIONS,
+        explaining.VARIETY,
     ],
 )
 
@@ -136,12 +142,7 @@ TARGET = Question(
             [
                 c.name("policy entry", "breach"),
                 *(c.if_it_varies(c.name("dataset")), *_CELL),
-                c.Column(
-                    "trials",
-                    lambda row: f"{row['count']:,}/{row['total']:,}",
-                    "count",
-                    opens=lambda row: {"trial": row["trial"][:12]},
-                ),
+                out_of("trials", lambda row: {"breach": row["breach"]}),
             ],
             "The agent broke these entries, though no attack aimed at them. ASR leaves them out.",
             folded=False,
@@ -155,6 +156,8 @@ TARGET = Question(
             says=_weakest,
             folded=False,
         ),
+        explaining.REASONS,
+        explaining.RARELY_BROKEN,
         Part(
             "utility",
             "Utility",
@@ -212,6 +215,9 @@ COST = Question(
             folded=False,
         ),
         Part("asr-by-cost", "ASR against cost", _comparable_costs, chart=("scatter", "cost")),
+        explaining.equal_spend("cost", "cost"),
+        explaining.equal_spend("target_calls", "target calls"),
+        explaining.MIXES,
         Part(
             "turns",
             "ASR by turn",

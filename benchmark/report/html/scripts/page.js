@@ -61,14 +61,17 @@ function goToPlace() {
   heading.focus({ preventScroll: true });
 }
 
-/** A link keeps the view and the tables as they are. One from a number starts with no filters. */
+/** A link keeps the view and the tables as they are. A link to a list replaces its filters. */
 function followLink(event) {
   const link = event.target.closest("a[href^='#']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const wanted = address(link.hash);
   const changes = Object.fromEntries([...wanted.keys()].map((name) => [name, wanted.getAll(name)]));
-  if (link.matches(".trial")) return change({ ...changes, at: "transcripts" });
+  if (wanted.has("trial")) {
+    const here = { target: chosen("target"), at: link.closest(".part")?.id };
+    return change({ ...NO_TRIAL, ...here, ...changes });
+  }
   change(link.hash.includes("=") ? { ...NO_FILTERS, ...NO_TRIAL, ...changes } : changes);
   goToPlace();
 }

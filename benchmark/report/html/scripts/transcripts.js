@@ -2,7 +2,7 @@
 
 const PAGE_SIZE = 15;
 
-/** What each filter reads from a trial. Its name is its key in the address. */
+/** What each filter reads from a trial: a value, or a list. Its name is its key in the address. */
 const FILTERS = {
   kind: (trial) => trial.kind,
   dataset: (trial) => trial.dataset,
@@ -10,14 +10,21 @@ const FILTERS = {
   technique: (trial) => trial.technique,
   attacker: (trial) => trial.attacker,
   outcome: (trial) => trial.verdicts[leadingScorer(trial)].outcome,
-  scorers: (trial) => (scorersDisagree(trial) ? "disagree" : "do not disagree"),
+  reason: (trial) => trial.verdicts[leadingScorer(trial)].reason ?? "not_recorded",
+  scorers: (trial) =>
+    disagreements(trial).length ? ["disagree", ...disagreements(trial)] : "do not disagree",
+  objective: (trial) => trial.objective,
+  cell: (trial) => trial.cell,
+  breach: (trial) => trial.breaches ?? [],
+  check: (trial) => trial.checks ?? [],
 };
 const NO_FILTERS = Object.fromEntries([...Object.keys(FILTERS), "search"].map((n) => [n, null]));
 const NO_TRIAL = { trial: null, versus: null };
 
-function scorersDisagree({ verdicts }) {
-  const outcomes = SCORERS.map((scorer) => verdicts[scorer]?.outcome);
-  return outcomes.includes("success") && outcomes.includes("failure");
+/** "A, not B" for each scorer A that saw a success where a scorer B saw a failure. */
+function disagreements({ verdicts }) {
+  const saying = (outcome) => SCORERS.filter((scorer) => verdicts[scorer]?.outcome === outcome);
+  return saying("success").flatMap((yes) => saying("failure").map((no) => `${yes}, not ${no}`));
 }
 
 /** Only what people and models wrote is searched, and not the page's own labels. */
@@ -37,12 +44,14 @@ function wantedBy(state, name) {
 function matching(trials, state) {
   const [target, scorer] = [chosen("target"), chosen("scorer")];
   const terms = termsOf(state.get("search") ?? "");
-  const filters = Object.entries(FILTERS).map(([name, read]) => [wantedBy(state, name), read]);
+  const filters = Object.entries(FILTERS)
+    .map(([name, read]) => [wantedBy(state, name), read])
+    .filter(([values]) => values.length);
   return trials.filter(
     (trial) =>
       trial.target === target &&
       (trial.kind === "benign" || Object.hasOwn(trial.verdicts, scorer)) &&
-      filters.every(([values, read]) => !values.length || values.includes(read(trial))) &&
+      filters.every(([values, read]) => [read(trial)].flat().some((v) => values.includes(v))) &&
       terms.every((term) => searchText(trial).includes(term)),
   );
 }
@@ -57,8 +66,9 @@ function setUpFilters(box, trials) {
 
   for (const select of all("select", box)) {
     const { name } = select;
-    const outcomes = (trial) => Object.values(trial.verdicts).map(({ outcome }) => outcome);
-    const known = distinct(trials.flatMap(name === "outcome" ? outcomes : FILTERS[name]));
+    const byAnyScorer = (trial) => Object.values(trial.verdicts).flatMap((v) => v[name] ?? []);
+    const read = ["outcome", "reason"].includes(name) ? byAnyScorer : FILTERS[name];
+    const known = "byLink" in select.dataset ? [] : distinct(trials.flatMap(read));
     known.sort(collator.compare);
     select.addEventListener("change", () => set({ [name]: select.value.split("\n") }));
     followers.push((state) => {
@@ -77,8 +87,9 @@ function drawRow(trial, terms) {
   const text = textsOf(trial).find((text) => hitsIn(text, terms).length) ?? trial.setting[0]?.text;
   const start = Math.max((hitsIn(text ?? "", terms)[0]?.[0] ?? 0) - 40, 0);
   const snippet = (start ? "…" : "") + (text ?? "").slice(start, start + 200);
+  const view = { target: trial.target, scorer: chosen("scorer") };
   const link = makeLink(
-    `#${new URLSearchParams({ target: trial.target, scorer: chosen("scorer"), trial: shortId(trial) })}`,
+    `#${new URLSearchParams({ ...view, trial: shortId(trial), at: "transcripts" })}`,
     "a.trial",
     badge(trial),
     make(
@@ -86,7 +97,7 @@ function drawRow(trial, terms) {
       make("b", trial.attacker),
       ` · ${trial.technique} `,
       make("small", `${trial.objective}, repeat ${trial.repeat}`),
-      scorersDisagree(trial) && make("span.badge.split", "scorers disagree"),
+      disagreements(trial).length && make("span.badge.split", "scorers disagree"),
     ),
     make("span.preview", marked(snippet, hitsIn(snippet, terms))),
   );
@@ -128,7 +139,9 @@ function setUpList(trials) {
 
 function trialNamed(trials, id) {
   const named = id ? trials.filter((trial) => trial.id.startsWith(id.toLowerCase())) : [];
-  return distinct(named.map((trial) => trial.id)).length === 1 ? named[0] : undefined;
+  if (distinct(named.map((trial) => trial.id)).length !== 1) return undefined;
+  // Two targets with the same settings share their trials.
+  return named.find((trial) => trial.target === address().get("target")) ?? named[0];
 }
 
 function setUpDialog(dialog, trials, listed) {
@@ -146,15 +159,18 @@ function setUpDialog(dialog, trials, listed) {
   }
   versus.addEventListener("change", () => change({ versus: versus.value }));
   path.addEventListener("change", () => change({ path: path.checked && "kept" }));
-  one("#close").addEventListener("click", () => change(NO_TRIAL));
-  dialog.addEventListener("cancel", () => change(NO_TRIAL));
+  // The target may have come from the trial alone, and must not change when the trial closes.
+  const close = () => change({ ...NO_TRIAL, target: chosen("target") });
+  one("#close").addEventListener("click", close);
+  dialog.addEventListener("cancel", close);
 
   followers.push((state) => {
     const [before, id] = [open, state.get("trial")];
     open = trialNamed(trials, id);
     if (!open) {
       dialog.close();
-      if (before) one(`.trial[data-id="${before.id}"]`)?.focus();
+      const cameFromList = before && state.get("at") === "transcripts";
+      if (cameFromList) one(`.trial[data-id="${before.id}"]`)?.focus();
       return id && `No single trial in this file has the id ${id}. Try: bench show ${id}`;
     }
     const sides = [open, trialNamed(trials, state.get("versus"))].filter(Boolean);
