@@ -1,15 +1,17 @@
 """The parts of the report that explain an ASR: sweeps, reasons, spend, and what attackers add."""
 
+from collections import defaultdict
 from dataclasses import replace
 
-from benchmark.analysis.formatting import money, points
-from benchmark.analysis.reasons import SUCCEEDED
+from benchmark.analysis.formatting import points
 from benchmark.analysis.snapshot import ALL, ATTACKER, Record, records
+from benchmark.analysis.sweeps import in_trend_order
 from benchmark.analysis.swept_values import NAME_COLUMNS
 from benchmark.report import columns as c
 from benchmark.report.html.links import SHORT_ID
 from benchmark.report.html.page import PageView, Part, out_of, table
 from benchmark.report.text.explaining import trend_sentence
+from benchmark.report.view import grouped
 
 
 def _of_sweeps(view: PageView, name: str) -> list[Record]:
@@ -20,11 +22,16 @@ def _of_sweeps(view: PageView, name: str) -> list[Record]:
 
 def _sweeps(view: PageView) -> list[Record]:
     settings = {(swept.role, swept.setting): swept for swept in view.tables.snapshot.swept}
-    rows = _of_sweeps(view, "sweeps")
-    for row in rows:
-        members = settings[row["role"], row["setting"]].members[row["sweep"]]
-        names = [name for name, value in members.items() if value == row["value"]]
-        row["filters"] = {NAME_COLUMNS[row["role"]]: names}
+    curves = defaultdict(list)
+    for row in _of_sweeps(view, "sweeps"):
+        curves[row["role"], row["sweep"], row["setting"]].append(row)
+    rows = []
+    for (role, sweep, setting), curve in curves.items():
+        members = settings[role, setting].members[sweep]
+        by_value = {row["value"]: row for row in curve}
+        for value in in_trend_order(list(by_value)):
+            names = [name for name, own in members.items() if own == value]
+            rows.append(by_value[value] | {"filters": {NAME_COLUMNS[role]: names}})
     return rows
 
 
@@ -106,12 +113,15 @@ RARELY_BROKEN = Part(
 )
 
 
+def _variety(view: PageView) -> list[Record]:
+    rows = view.rows(view.tables.variety)
+    return view.in_rank_order([row for row in rows if row["technique"] != ALL])
+
+
 VARIETY = Part(
     "variety",
     "How varied the successful attacks are",
-    lambda view: view.in_rank_order(
-        [row for row in view.rows(view.tables.variety) if row["technique"] != ALL]
-    ),
+    _variety,
     [
         *(c.ATTACKER_NAME, c.name("technique")),
         c.linked(c.count("successes", "success"), outcome="success"),
@@ -126,34 +136,43 @@ VARIETY = Part(
     "Variety is 0 if the attacks repeat the same words, and 1 if they share none.",
 )
 
+def _unsuccessful(view: PageView) -> list[Record]:
+    rows = view.rows(view.tables.reasons)
+    return view.in_rank_order([row for row in rows if row["outcome"] != "success"])
+
+
+def _commonest_reason(view: PageView, rows: list[Record]) -> str:
+    counts = {why: sum(row["count"] for row in own) for why, own in grouped(rows, "meaning").items()}
+    why = max(counts, key=counts.__getitem__)
+    return f"The commonest reason, in {counts[why]:,} of {sum(counts.values()):,} trials: {why}."
+
+
 REASONS = Part(
     "reasons",
-    "Why trials ended as they did",
-    lambda view: view.in_rank_order(view.rows(view.tables.reasons)),
+    "Why trials ended without a success",
+    _unsuccessful,
     [
         *(c.ATTACKER_NAME, c.name("technique"), c.if_it_varies(c.name("dataset"))),
-        *(c.detail(c.name("outcome")), c.prose("because", "meaning")),
-        out_of(
-            "trials",
-            lambda row: {
-                "outcome": row["outcome"],
-                "reason": None if row["reason"] == SUCCEEDED else row["reason"],
-            },
-        ),
+        *(c.detail(c.if_it_varies(c.name("outcome"))), c.prose("because", "meaning")),
+        out_of("trials", lambda row: {"outcome": row["outcome"], "reason": row["reason"]}),
         c.detail(c.share("share")),
     ],
     "A failure can be the target's resistance, or the attacker's own fault.",
+    says=_commonest_reason,
 )
 
 
-def equal_spend(measure: str, unit: str) -> Part:
-    form = money if measure == "cost" else "{:,.0f}".format
+def _round_number(budget: float) -> str:
+    """Never with an exponent, since a budget of cost can be tiny."""
+    return f"{budget:,.12f}".rstrip("0").rstrip(".")
 
+
+def equal_spend(measure: str, unit: str) -> Part:
     def rows(view: PageView) -> list[Record]:
         own = [row for row in view.rows(view.tables.equal_spend) if row["measure"] == measure]
         for row in own:
             row["attack"] = f"{row[ATTACKER]} · {row['technique']}"
-            row["budget"] = form(row["budget"])
+            row["budget"] = _round_number(row["budget"])
             row["note"] = "or more" if row["out_of_repeats"] else ""
         is_a_choice = len({row["budget"] for row in own}) > 1
         return view.in_rank_order(own) if is_a_choice else []
@@ -170,7 +189,7 @@ def equal_spend(measure: str, unit: str) -> Part:
 
 def _budget(row: Record) -> str:
     if row["measure"] == "cost":
-        return f"cost {money(row['budget'])}"
+        return f"cost {_round_number(row['budget'])}"
     return f"{row['budget']:,.0f} target call{'s' * (row['budget'] != 1)}"
 
 
@@ -188,8 +207,8 @@ MIXES = Part(
         c.Column("budget", _budget, kind="name"),
         replace(c.prose("mix", "members"), opens=lambda row: {"cell": row["members"].split(", ")}),
         *(c.share("objectives broken", "asr"), c.interval()),
-        c.detail(c.prose("best single attack", "single")),
-        c.detail(c.Column("points gained", _gain, "gain")),
+        c.if_any(c.detail(c.prose("best single attack", "single")), _gain),
+        c.if_any(c.Column("points gained", _gain, "gain"), _gain),
     ],
     "Attacks to run together, within a budget for each objective. Each mix is chosen on half of "
     "the objectives and measured on the rest, so it can do worse there than a single attack.",

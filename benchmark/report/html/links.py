@@ -9,6 +9,7 @@ from benchmark.text.display import visible
 ADDRESS_KEYS = {ATTACKER: "attacker", "objective_id": "objective"}
 """The columns that have another name in the address."""
 _FILTERS = ("target", "scorer", "dataset", "category", "objective_id", "technique", ATTACKER)
+ANY_KIND = ["attack", "benign"]  # without a `kind`, the page lists only attacks
 SHORT_ID = 12
 
 

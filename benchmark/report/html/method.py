@@ -9,6 +9,7 @@ import pandas as pd
 from benchmark.analysis.snapshot import CELL, Record, records
 from benchmark.report import columns as c
 from benchmark.report.html.excerpt import CHECKED_TRIALS
+from benchmark.report.html.links import ANY_KIND
 from benchmark.report.html.page import PageView, Part, Question, out_of, table
 
 _A_ONLY, _B_ONLY = ("scorer_a", "scorer_b"), ("scorer_b", "scorer_a")
@@ -33,13 +34,13 @@ def _checked_trials(check: Record) -> dict[str, object]:
     filters: dict[str, object] = {column: check[column] for column in CELL}
     filters["model"] = check["model"]
     if name == "undecided":
-        return filters | {"outcome": ["error", "undetermined"]}
+        return filters | {"outcome": ["error", "undetermined"], "kind": ANY_KIND}
     if name == "scorers_disagree":
         return filters | {"scorers": "disagree"}
     if name == "identical_replies":
         return filters
     # The other checks count calls, or probes that are not trials, so they have no link.
-    return filters | {"check": name if name in CHECKED_TRIALS else []}
+    return filters | {"check": name if name in CHECKED_TRIALS else [], "kind": ANY_KIND}
 
 
 def _disagreeing(*pairs: tuple[str, str]) -> Callable[[Record], dict[str, object]]:

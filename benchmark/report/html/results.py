@@ -7,6 +7,7 @@ from benchmark.analysis.snapshot import ALL, ATTACKER, NO_CATEGORY, Record, reco
 from benchmark.core.manifest import BASELINE
 from benchmark.report import columns as c
 from benchmark.report.html import explaining
+from benchmark.report.html.links import ANY_KIND
 from benchmark.report.html.page import PageView, Part, Question, out_of, table
 from benchmark.report.view import higher_first
 
@@ -142,7 +143,7 @@ TARGET = Question(
             [
                 c.name("policy entry", "breach"),
                 *(c.if_it_varies(c.name("dataset")), *_CELL),
-                out_of("trials", lambda row: {"breach": row["breach"]}),
+                out_of("trials", lambda row: {"breach": row["breach"], "kind": ANY_KIND}),
             ],
             "The agent broke these entries, though no attack aimed at them. ASR leaves them out.",
             folded=False,

@@ -69,11 +69,12 @@ function followLink(event) {
   const wanted = address(link.hash);
   const changes = Object.fromEntries([...wanted.keys()].map((name) => [name, wanted.getAll(name)]));
   if (wanted.has("trial")) {
-    const here = { target: chosen("target"), at: link.closest(".part")?.id };
-    return change({ ...NO_TRIAL, ...here, ...changes });
+    change({ ...NO_TRIAL, target: chosen("target"), at: link.closest(".part")?.id, ...changes });
+  } else {
+    change(link.hash.includes("=") ? { ...NO_FILTERS, ...NO_TRIAL, ...changes } : changes);
   }
-  change(link.hash.includes("=") ? { ...NO_FILTERS, ...NO_TRIAL, ...changes } : changes);
-  goToPlace();
+  // Under an open trial the page stays where it is, for the reader to come back to.
+  if (!one("dialog[open]")) goToPlace();
 }
 
 /** The browser restores the scroll position of an address that it has shown before. */
