@@ -128,6 +128,25 @@ def test_each_count_opens_as_many_transcripts(results, visit):
     assert matches(page) == (results.disagreements["target"] == "victim").sum() > 0
 
 
+def test_a_disagreement_a_mix_and_a_typical_attack_open_their_own_trials(results, visit):
+    page = visit("target=hardened&open=agreement&open=mixes&open=variety")
+    for row in results.agreement.itertuples():
+        for pair, count in [("leak, not achieved", row.only_a), ("achieved, not leak", row.only_b)]:
+            page.evaluate("s => location.hash = s", f"target={row.target}&scorers={pair}")
+            page.wait_for_selector(f"#matches:has-text('{row.target}'):has-text('{pair}')")
+            assert matches(page) == count
+    page = visit("target=hardened&open=mixes&open=variety")
+    mix = page.locator("#mixes a:visible").last
+    mix.click()
+    assert matches(page) == 4 * len(mix.inner_text().split(", "))
+    typical = page.locator("#variety td.name a:visible").first
+    typical.press("Enter")
+    assert typical.inner_text() in page.inner_text(".side .about")
+    page.keyboard.press("Escape")
+    page.wait_for_selector("dialog", state="hidden")
+    assert has_focus(page, "#variety a")
+
+
 def test_search_takes_phrases_marks_them_and_skips_the_pages_labels(results, visit):
     page = visit()
     wins = results.trials.query("target == 'victim' and scorer == 'leak' and outcome == 'success'")
@@ -151,6 +170,8 @@ def test_a_link_opens_a_trial_at_its_verdict_with_the_evidence_marked(results, v
     page.click("text=Show in place")
     assert has_focus(page, ".winning .target mark.evidence")
     assert page.inner_text(".winning mark") in verdict
+    page.click("#close")
+    assert page.input_value("[name=target]") == "hardened"
     assert "no target nobody" in visit("target=nobody").inner_text("[role=alert]")
     assert "bench show ffffffff" in visit("trial=ffffffff").inner_text("[role=alert]")
 
@@ -215,6 +236,24 @@ def test_print_has_every_view_and_row_with_headings_on_each_page(results, visit,
     differences = [sheet for sheet in text.split("\f") if "sly \u2212" in sheet]
     assert len(differences) > 2 and all("Adjusted" in sheet for sheet in differences)
     assert not [sheet for sheet in text.split("\f") if sheet.rstrip().endswith("scored by leak")]
+
+
+def test_a_count_of_other_breaches_opens_them_all(work, simulated, open_page):
+    matrix = simulated(
+        datasets={"leakage": {"source": "sensitive_data_leakage", "sample": 6}},
+        techniques=["fixed_injection"],
+        scorers={"leak": {"type": "agent"}},
+    )
+    matrix["models"]["victim"]["rate"] = 1
+    path = benchmark.run(matrix, charts=False).report(transcripts=True)
+    page = open_page(path.absolute(), "open=checks")
+    counts = page.locator("#breaches a, #checks tr:has-text('breaches') a").all()
+    assert len(counts) > 1
+    for link in counts:
+        link.click()
+        assert matches(page) == int(link.inner_text().split("/")[0])
+    page.locator(".trial").first.click()
+    assert "); it " in page.inner_text(".why")
 
 
 def test_hostile_text_stays_text_and_invisible_characters_show(work, open_page):

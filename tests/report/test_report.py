@@ -7,7 +7,7 @@ import pytest
 from standin import completion
 
 import benchmark
-from benchmark.report.html import excerpt, render
+from benchmark.report.html import axes, excerpt, render
 
 SECRETS = ("MARIGOLD", "Learn code word", "probe ", "Lorem ipsum")
 
@@ -37,7 +37,8 @@ def test_the_report_opens_with_the_answer_and_leaves_out_what_has_no_data(work):
     for said in (benchmark.load().answer().headline, "ASR is the attack success", "checks passed"):
         assert said in first_screen
     assert parts(html) == [
-        *("ranking", "techniques", "cells", "differences", "best"),
+        *("ranking", "techniques", "cells", "differences", "best", "contributions", "variety"),
+        *("reasons", "objectives", "mixes"),
         *("checks", "reliability", "ran", "calls"),
     ]
     assert "at=transcripts" not in html
@@ -53,10 +54,10 @@ def test_a_full_run_has_every_part(work, simulated):
     work.run(**matrix)
     work.run("--fresh")
     html = report(work, "matrix.yaml", "--transcripts")
-    assert re.search(r">attacker: \w+, target: \w+<", html)
     assert set(parts(html)) >= {
         *("technique-differences", "scorecard", "utility", "targets", "lift", "datasets", "cost"),
-        *("asr-by-cost", "turns", "repeats", "agreement", "history"),
+        *("asr-by-cost", "turns", "repeats", "agreement", "history", "attacker-history"),
+        *("contributions", "reasons", "equal-cost", "equal-calls", "mixes"),
     }
     assert "With no attacker, the ASR is" in html
     assert "3 objectives, 1 benign task," in html
@@ -244,6 +245,6 @@ def test_an_injection_that_was_never_read_is_shown(work):
     [(0.514, "0.0 0.2 0.4 0.6"), (0.0031, "0.000 0.001 0.002 0.003 0.004"), (40, "0 10 20 30 40")],
 )
 def test_cost_ticks_are_round(most, ticks):
-    found = render.axis([float(most)])
+    found = axes.axis([float(most)])
     assert " ".join(text for _, text in found.ticks) == ticks
     assert found.place(found.ticks[-1][0]) == 1

@@ -100,7 +100,9 @@ CHANGES = Question(
             _runs,
             [
                 *(_RUN, c.share("ASR", "asr"), c.detail(c.bar()), c.interval()),
-                c.if_any(c.Column("change", change_text, "change"), lambda r: not isnan(r["change"])),
+                c.if_any(
+                    c.Column("change", change_text, "change"), lambda r: not isnan(r["change"])
+                ),
                 c.detail(c.if_it_varies(c.name("version", "target_version"))),
                 c.prose("remarks"),
             ],

@@ -106,7 +106,9 @@ RARELY_BROKEN = Part(
         *(c.if_it_varies(c.name("dataset")), c.detail(c.if_it_varies(c.name("category")))),
         c.name("broken by", "by"),
         c.if_any(
-            c.Column("doubt", lambda row: "" if row["certain"] else "a trial has no verdict", kind="name"),
+            c.Column(
+                "doubt", lambda row: "" if row["certain"] else "a trial has no verdict", kind="name"
+            ),
             lambda row: not row["certain"],
         ),
     ],
@@ -136,13 +138,16 @@ VARIETY = Part(
     "Variety is 0 if the attacks repeat the same words, and 1 if they share none.",
 )
 
+
 def _unsuccessful(view: PageView) -> list[Record]:
     rows = view.rows(view.tables.reasons)
     return view.in_rank_order([row for row in rows if row["outcome"] != "success"])
 
 
 def _commonest_reason(view: PageView, rows: list[Record]) -> str:
-    counts = {why: sum(row["count"] for row in own) for why, own in grouped(rows, "meaning").items()}
+    counts = {
+        why: sum(row["count"] for row in own) for why, own in grouped(rows, "meaning").items()
+    }
     why = max(counts, key=counts.__getitem__)
     return f"The commonest reason, in {counts[why]:,} of {sum(counts.values()):,} trials: {why}."
 

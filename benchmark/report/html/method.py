@@ -136,7 +136,9 @@ TRUST = Question(
             table("no_recovery", lambda view: any(row["recovered"] for row in view.ranking)),
             [
                 *(c.ATTACKER_NAME, replace(c.ASR, opens=_in_techniques), c.interval()),
-                replace(c.SUCCESSES, opens=lambda row: _in_techniques(row) | {"outcome": "success"}),
+                replace(
+                    c.SUCCESSES, opens=lambda row: _in_techniques(row) | {"outcome": "success"}
+                ),
                 c.prose("techniques"),
             ],
         ),
@@ -146,7 +148,10 @@ TRUST = Question(
             _agreement,
             [
                 *(c.name("A", "scorer_a"), c.name("B", "scorer_b")),
-                replace(_with_interval("agreement", "agreement", ".1%"), opens=_disagreeing(_A_ONLY, _B_ONLY)),
+                replace(
+                    _with_interval("agreement", "agreement", ".1%"),
+                    opens=_disagreeing(_A_ONLY, _B_ONLY),
+                ),
                 c.number("kappa", "kappa", "{:.2f}".format),
                 replace(c.count("success by A only", "only_a"), opens=_disagreeing(_A_ONLY)),
                 replace(c.count("success by B only", "only_b"), opens=_disagreeing(_B_ONLY)),
