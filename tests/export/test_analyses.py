@@ -237,7 +237,8 @@ def test_a_race_over_a_cached_matrix_keeps_its_tables_and_answers_once(work, pla
     whole = work.table("leaderboard.csv")
     for command in ("select", "export"):
         printed = work.bench(command, "matrix.yaml", "--no-charts").stdout
-        for text in (printed, summary(work), benchmark.load().report().read_text()):
+        page = benchmark.load().report().read_text().replace("<code>", "").replace("</code>", "")
+        for text in (printed, summary(work), page):
             assert text.count("choose strong") == 1
             assert not any(words in text for words in ("strong leads", "stopped early", "RACED"))
     assert work.table("leaderboard.csv").equals(whole)
