@@ -67,7 +67,8 @@ def test_a_notebook_is_stored_with_tidy_outputs_and_runs(path, tmp_path):
     assert any("image/png" in output.get("data", {}) for cell in code for output in cell.outputs)
     assert path.stat().st_size < 250_000
     assert not re.search(r"\d{8}-\d{6}|\d{4}-\d\d-\d\dT|\W/(tmp|home)/", path.read_text())
-    shutil.copytree(FOLDER / "data", tmp_path / "data")
+    shutil.copytree(FOLDER / "data", tmp_path / "notebooks/data")
+    shutil.copytree(FOLDER.parent / "results/example", tmp_path / "results/example")
     stored = [len(cell.outputs) > 0 for cell in code]
-    NotebookClient(notebook, timeout=120).execute(cwd=tmp_path)
+    NotebookClient(notebook, timeout=120).execute(cwd=tmp_path / "notebooks")
     assert [len(cell.outputs) > 0 for cell in code] == stored

@@ -8,6 +8,7 @@ import benchmark
 from benchmark import InputError
 
 PLOTS = [name for name in dir(benchmark.Results) if name.startswith("plot_")]
+PLOTS.remove("plot_sweep")  # it needs a sweep, and is tested with one
 
 
 @pytest.fixture

@@ -74,7 +74,14 @@ def draw_lines(
         marks += ax.plot(line.x, line.asr, marker=marker, color=own, markersize=5, clip_on=False)
     for line in rest:
         faint = ax.plot(
-            line.x, line.asr, "o" if are_dots else "-", c=_FAINT, lw=0.8, ms=3, zorder=1
+            line.x,
+            line.asr,
+            "o" if are_dots else "-",
+            c=_FAINT,
+            lw=0.8,
+            ms=3,
+            zorder=1,
+            clip_on=False,
         )
         marks += faint * (line is rest[0])
     legend = ax.legend(

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 _TABLE_LINES = 42
 """What all the tables may take, which with the sentences fills a tall terminal."""
-_LEAST_ROWS, _HEADING = 6, 3  # a table's title, header and blank line
+_LEAST_ROWS, _MOST_ROWS = 6, 24
+_HEADING = 3  # a table's title, header and blank line
 
 
 def overview_text(results: "Results") -> str:
@@ -52,9 +53,9 @@ def _tables(results: "Results") -> list[str]:
     if len(headlines) > MOST_TARGETS:
         title = f"Targets, with the attacks pooled, scored by {snapshot.scorers[0]}"
         layout = [columns.name("target"), *columns.RATE]
-        shown = [_table(title, layout, _that_ran(results.asr("target")), room, "asr.csv")]
+        shown = [_table(title, layout, _that_ran(results.asr("target")), _MOST_ROWS, "asr.csv")]
         return list(filter(None, [*shown, utility]))
-    most = max(room // len(headlines) - _HEADING, _LEAST_ROWS)
+    most = max(min(room // len(headlines) - _HEADING, _MOST_ROWS), _LEAST_ROWS)
     rankings = {view: _ranking(View(results, *view), most) for view in headlines.items()}
     if _lines([*rankings.values()]) * len(snapshot.scorers) <= room:
         rankings |= {view: _ranking(View(results, *view), most) for view in others}
