@@ -53,6 +53,6 @@ class Contributions:
             if len(keys):
                 table = self._objectives.loc[keys].assign(target=target, scorer=scorer)
                 table[ATTACKER] = self._tally.attacker_names[broken[:, keys].argmax(axis=0)]
-                table["certain"] = ~in_doubt[:, keys].any(axis=0)
+                table["certain"] = np.asarray(~in_doubt[:, keys].any(axis=0))
                 parts.append(table[columns].sort_values(columns[2:-2]))
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)

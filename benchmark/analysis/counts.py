@@ -78,7 +78,7 @@ def groups(rows: pd.DataFrame, by: Sequence[str]) -> tuple[Array, pd.DataFrame]:
     flat = np.ravel_multi_index([codes(rows[name]) for name in by], sizes)
     group, found = pd.factorize(flat, sort=True)
     places = zip(by, np.unravel_index(found, sizes), strict=True)
-    labels = {name: pd.Categorical.from_codes(own, dtype=rows[name].dtype) for name, own in places}
+    labels = {n: pd.Categorical.from_codes(own, rows[n].cat.categories) for n, own in places}
     return group, pd.DataFrame(labels)
 
 

@@ -1,6 +1,6 @@
 """Several runs as one, on the objectives and scorers that they share."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import TypeVar
@@ -126,8 +126,9 @@ def _name_by_definition(parts: list[_Part], axis: str) -> Iterator[str]:
             yield f"The {axis} {name} differs in {how or 'its code or built-in prompts'}."
     everywhere = set.intersection(*(set(part.names[axis].values()) for part in parts))
     for part in parts:
-        if own := [n for n in part.defined(axis) if part.names[axis][n] == n not in everywhere]:
-            yield f"Not every run has the {axis}{'s' * (len(own) > 1)} {listed(own)}."
+        kept = [name for name in part.defined(axis) if part.names[axis][name] == name]
+        if extra := [name for name in kept if name not in everywhere]:
+            yield f"The {axis}s of {part.label} that another run lacks: {listed(extra)}."
 
 
 def _settings(info: ModelInfo | TechniqueInfo) -> dict[str, object]:
@@ -185,8 +186,8 @@ def _assemble(parts: list[_Part], note: str) -> Snapshot:
     rows = rows.drop_duplicates([*CELL[1:], "scorer", "objective_key", "repeat"])
     rows = rows.drop(columns=about, errors="ignore").merge(objectives, on="objective_key")
     objectives = objectives[objectives["objective_key"].isin(rows["objective_key"].unique())]
-    sizes = objectives.groupby(_OBJECTIVE[:2], observed=True).size()
-    planned = [Planned(*names, False, size) for names, size in sizes.to_dict().items()]
+    sizes = Counter(zip(objectives["dataset"], objectives["category"], strict=True))
+    planned = [Planned(*group, False, size) for group, size in sorted(sizes.items())]
 
     used = set(rows["scorer"].unique())
     scorers = [s for s in first.manifest.scorers if s.measures == "attack" and s.name in used]
@@ -196,7 +197,8 @@ def _assemble(parts: list[_Part], note: str) -> Snapshot:
             names = dataset, *part.names_of(cell)
             renamed = dict(zip(["dataset", *_AXES], names, strict=True))
             cells.setdefault(names, replace(cell, **renamed, scorers=tuple(range(len(scorers)))))
-    models, techniques = dict(first.manifest.models), {}
+    models = dict(first.manifest.models)
+    techniques: dict[str, TechniqueInfo] = {}
     for part in reversed(parts):
         techniques |= _renamed(part.manifest.techniques, part.names["technique"])
         for axis in ("attacker", "target"):

@@ -52,7 +52,7 @@ class MixChooser:
         attackers, techniques = np.nonzero(trials.tried.any(axis=1))
         self._names = [
             (tally.technique_names[t], tally.attacker_names[a])
-            for a, t in zip(attackers, techniques, strict=True)
+            for a, t in zip(attackers.tolist(), techniques.tolist(), strict=True)
         ]
         index = attackers, slice(None), techniques
         trials = trials.at(index)

@@ -23,7 +23,7 @@ def spend_of(rows: pd.DataFrame, measure: str) -> Array:
     if measure not in MEASURES:
         raise unknown("measure", measure, MEASURES)
     if measure == "cost":
-        return np.sum([rows[f"{role}_cost"] for role in ROLES if role != "judge"], axis=0)
+        return np.asarray(sum(rows[f"{role}_cost"] for role in ROLES if role != "judge"))
     return rows["attack_tokens" if measure == "tokens" else measure].to_numpy(float)
 
 

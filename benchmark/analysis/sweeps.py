@@ -105,4 +105,4 @@ def _counts(tally: Tally, curve: _Curve, target: str, scorer: str, names: list[s
         members = [pooled(tally.trials(target, scorer, None, name)) for name in names]
     else:
         members = [tally.trials(name, scorer, None) for name in names]
-    return Trials(*map(sum, zip(*members, strict=True)))
+    return Trials(*(np.sum(counts, axis=0) for counts in zip(*members, strict=True)))

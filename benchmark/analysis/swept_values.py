@@ -31,14 +31,15 @@ class SweptSetting:
     def long_name(self) -> str:
         return f"{self.role}_{self.setting}"
 
-    def of(self, table: pd.DataFrame) -> "pd.Categorical[Any]":
+    def of(self, table: pd.DataFrame) -> "pd.Series[Any]":
         """Each row's value, ordered as in the matrix. It is missing outside the sweep."""
         values = {name: value for own in self.members.values() for name, value in own.items()}
         order = list(dict.fromkeys(values.values()))
         names = pd.Categorical(table[NAME_COLUMNS[self.role]])
         places = [order.index(values[name]) if name in values else -1 for name in names.categories]
         dtype = pd.CategoricalDtype(pd.Index(order), ordered=True)
-        return pd.Categorical.from_codes(np.array([*places, -1])[names.codes], dtype=dtype)
+        own = pd.Categorical.from_codes(np.array([*places, -1])[names.codes], dtype=dtype)
+        return pd.Series(own, table.index)
 
 
 def swept_settings(manifest: Manifest) -> list[SweptSetting]:

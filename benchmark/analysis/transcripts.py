@@ -126,8 +126,9 @@ def matching_trials(snapshot: Snapshot, **wanted: object) -> pd.DataFrame:
 
 
 def list_matches(rows: pd.DataFrame) -> pd.DataFrame:
-    found = rows.drop_duplicates("attempt")[["trial", *_LABELS, "outcome", "reason"]]
-    return found.set_axis(pd.RangeIndex(1, len(found) + 1, name="match"))
+    found: pd.DataFrame = rows.drop_duplicates("attempt")[["trial", *_LABELS, "outcome", "reason"]]
+    found.index = pd.RangeIndex(1, len(found) + 1, name="match")
+    return found
 
 
 def nth_match(rows: pd.DataFrame, match: int) -> pd.DataFrame:

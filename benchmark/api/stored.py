@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 PathOrUrl = str | Path
 Names = str | Sequence[str] | None
-T = TypeVar("T")
 
 
 def load(
@@ -45,10 +44,10 @@ def load(
     return together([_load_one(one, *which) for one in sources for which in chosen])
 
 
-def as_list(given: T | Sequence[T] | None) -> list[T]:
+def as_list(given: object) -> list[Any]:
     if given is None:
         return []
-    return list(given) if isinstance(given, list | tuple) else [cast(T, given)]
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def together(several: Sequence["Results"]) -> "Results":

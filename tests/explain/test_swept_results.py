@@ -1,7 +1,10 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
 import benchmark
+from benchmark.report.charts.files import CHARTS
 from benchmark.stats import undecided
 from benchmark.stats.significance import holm
 from benchmark.stats.trends import late_and_early, line_factor
@@ -35,6 +38,10 @@ def test_swept_values_are_columns_in_their_own_order(work):
     assert (trend["trend"], trend["first"], trend["last"]) == ("rises", 0, 1)
     assert set(results.trends.query("role != 'target'")["trend"]) == {"not shown"}
     assert len(results.compare("technique", against="direct")) == 4
+    with patch.dict(CHARTS, clear=True):  # only the curves
+        benchmark.export_results()
+    drawn = {path.name for path in work.out.glob("*.png")}
+    assert len(drawn) == 5 and {"sweep-victim-rate.png", "sweep-ckpt-step-victim@0.png"} < drawn
 
 
 def test_fifteen_variants_fit_a_screen_and_are_tested_against_one(work):

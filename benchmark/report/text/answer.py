@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from benchmark.analysis.causes import attacker_faults
-from benchmark.analysis.checks import NOTABLE
+from benchmark.analysis.check_result import NOTABLE
 from benchmark.analysis.contrasts import fewest_objectives, high_and_low
 from benchmark.analysis.counts import first_copies
 from benchmark.analysis.formatting import gap, listed, percent, rate, selection_sentences, span
