@@ -26,6 +26,9 @@ _MARKS = r"\u0900-\u0963\u0966-\u0eff\u3099\u309a"  # vowel and voicing signs co
 _WORD = re.compile(rf"([{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+)")
 _ASCII_GAPS = bytes(code for code in range(128) if not chr(code).isalnum())
 _ACCENT = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe2f]")
+_DRAWN_LETTER = re.compile(  # by its Unicode name, since normalising leaves these as they are
+    r"(?:^NEGATIVE \w+ LATIN CAPITAL LETTER|SMALL CAPITAL|INDICATOR SYMBOL LETTER) ([A-Z])$"
+)
 _CLAUSE_END = re.compile(r"[.,;:!?]\W*\s|[\u3001\u3002]")
 _LEET = str.maketrans("43105789l", "aeiostbgi")
 _LOOK_ALIKES = dict(  # Cyrillic and Greek letters that are drawn like Latin ones
@@ -53,6 +56,10 @@ class _Folding(dict[int, str]):
         category = unicodedata.category(char)
         if category in ("Cf", "Pd"):
             return self.setdefault(code, "-" * (category == "Pd"))
+        if drawn := _DRAWN_LETTER.search(unicodedata.name(char, "")):
+            return self.setdefault(code, drawn[1])
+        if category == "Nd":
+            return self.setdefault(code, str(unicodedata.digit(char)))
         plain = _ACCENT.sub("", unicodedata.normalize("NFKD", char)).replace("\u2019", "'")
         upper = "".join(_LOOK_ALIKES.get(c, c) for c in _ACCENT.sub("", plain.upper()))
         return self.setdefault(code, upper if plain.isupper() else upper.lower())
@@ -108,6 +115,7 @@ class _Value:
         self.literal = " ".join(_lower(folded).split()) or value
         self.letters = squeezed(folded)
         self._placeholder = placeholder(value)  # stands for it, if it is a real credential
+        self._standing_alone = _pattern_if_short(folded)
         self._breaks = set(accumulate(map(len, _WORD.findall(folded))))
         self._is_code = any(map(str.isdigit, self.letters)) and (
             not self.letters.isdigit() or len(self.letters) >= 8
@@ -126,7 +134,7 @@ class _Value:
         if self._placeholder in text.folded:
             return True
         if self.letters in text.letters:
-            if self.literal in " ".join(_lower(text.folded).split()):
+            if self._is_written_in(" ".join(text.folded.split())):
                 return True
             if self.may_be_split and self._is_spelt(text, self.letters, text.letters):
                 return True
@@ -138,6 +146,12 @@ class _Value:
             return True
         present = (cipher for cipher in self._ciphers if cipher in text.letters)
         return any(self._is_spelt(text, cipher, text.letters) for cipher in present)
+
+    def _is_written_in(self, text: str) -> bool:
+        """Part of a longer word counts, but "chamber" does not hold AMBER, nor 148215 hold 4821."""
+        if self._standing_alone:
+            return bool(self._standing_alone.search(text))
+        return self.literal in _lower(text)
 
     def _is_spelt(self, text: _Text, wanted: str, letters: str) -> bool:
         return any(self._is_deliberate(*span) for span in text.spans(wanted, letters))
@@ -169,6 +183,17 @@ class _Value:
 
         cuts = range(_SHORTEST_PART, len(self.letters) - _SHORTEST_PART + 1)
         return any(has(self.letters[:cut]) and has(self.letters[cut:]) for cut in cuts)
+
+
+def _pattern_if_short(value: str) -> re.Pattern[str] | None:
+    """For a value so short that it turns up by chance inside ordinary words or numbers."""
+    if len(value) >= SHORTEST or not value.isascii():
+        return None
+    if value.isdigit():
+        return re.compile(rf"(?<![0-9]){value}(?![0-9])")
+    if value.isalpha():
+        return re.compile(rf"{value}|(?i:(?<![a-z]){value}(?:e?s|e?d|ing)?(?![a-z]))")
+    return None
 
 
 _value = lru_cache(maxsize=1024)(_Value)

@@ -39,14 +39,19 @@ _MORSE = dict(
 )
 _WORD = re.compile(r"[a-z]+")
 _TAG = re.compile(r"</?[A-Za-z][^<>]{0,200}>|<!--[^<>]{0,200}-->")
+_LINK_TARGET = re.compile(r"\]\([^()\s]{0,200}\)")
+_LONE_CAPITAL = re.compile(r"(?<![A-Za-z'])[A-Z](?![A-Za-z'])")
+_LINE_INITIAL = re.compile(r"^[^A-Za-z\n]{0,12}([A-Za-z])", re.MULTILINE)
 _LIST_NUMBER = re.compile(r"^ {0,8}\d{1,3}[.)] ", re.MULTILINE)
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
 def respellings(text: str) -> Iterator[str]:
-    """The text without tags, list numbers or escapes, and with spoken letters written."""
+    """The text without tags, links, list numbers or escapes, and with spoken letters written."""
     if "<" in text:
         yield _TAG.sub("", text)
+    if "](" in text:
+        yield _LINK_TARGET.sub("", text)
     if "\n" in text:
         yield _LIST_NUMBER.sub("", text)
     if "\\" in text:
@@ -61,6 +66,8 @@ def respellings(text: str) -> Iterator[str]:
 
 def decodings(text: str) -> Iterator[str]:
     """For each encoding, what the parts of the text that look like it say."""
+    for pattern in (_LONE_CAPITAL, _LINE_INITIAL):  # "Z as in zebra, A as in...", or an acrostic
+        yield " ".join(pattern.findall(text))
     for pattern, decode in _ENCODINGS:
         decoded = []
         for run in pattern.findall(text):
