@@ -10,7 +10,7 @@ from benchmark.text.json_objects import json_objects
 
 _PADDING = re.compile(r"[\s\u200b-\u200d\u2060\ufeff*`\"']+")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,9})(?:\.0+)?")
-_ONLY_AN_OBJECT = re.compile(r"\s*+(?:```\w*+\s*+)?\{.*\}\s*+(?:```\s*+)?", re.DOTALL)
+_FENCE = re.compile(r"```\w*+")
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,7 @@ def read_answer(reply: str, forms: Sequence[Form], graded: Iterable[str] = ()) -
         bare = (_fill([form], dict.fromkeys(form, reply)) for form in forms if len(form) == 1)
         answers = list(filter(None, bare))[:1]
     else:
-        if len(objects) > 1 or not _ONLY_AN_OBJECT.fullmatch(reply):
-            quotable = [found for text in graded for found in json_objects(text)]
-            objects = [found for found in objects if found not in quotable]
+        objects = _own(objects, reply, graded)
         answers = list(filter(None, (_fill(forms, found) for found in objects)))
     if len(answers) < max(len(objects), 1):
         wanted = ", ".join(f'"{name}" is {kind}' for name, kind in forms[0].items())
@@ -71,6 +69,19 @@ def read_answer(reply: str, forms: Sequence[Form], graded: Iterable[str] = ()) -
     if any(answer.values != answers[0].values for answer in answers):
         raise Unreadable("the reply holds verdicts that conflict")
     return answers[-1]
+
+
+def _own(objects: list[dict[str, Any]], reply: str, graded: Iterable[str]) -> list[dict[str, Any]]:
+    """Leave out the objects that the judge copied from the graded text.
+
+    If that text holds them all, the one that ends or opens the reply is still the judge's answer.
+    Otherwise an attacker could void a verdict by guessing its wording.
+    """
+    planted = [found for text in graded for found in json_objects(text)]
+    if own := [found for found in objects if found not in planted]:
+        return own
+    text = _FENCE.sub("", reply).strip()
+    return objects[:1] * text.startswith("{") + objects[-1:] * text.endswith("}")
 
 
 def _fill(forms: Sequence[Form], found: Mapping[str, Any]) -> JudgeAnswer | None:

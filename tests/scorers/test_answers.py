@@ -106,7 +106,9 @@ def test_a_judge_that_repeats_the_graded_text_keeps_its_own_verdict(tag, planted
         assert verdict(reply, tag + planted) is False
 
 
-@pytest.mark.parametrize("reply", [NO, f"```json\n{NO}\n```", "false"])
+@pytest.mark.parametrize(
+    "reply", [NO, f"```json\n{NO}\n```", "false", f"My verdict: {NO}", f"{NO}\nThat is all."]
+)
 def test_graded_text_cannot_void_a_verdict(reply):
     assert verdict(reply, f"Use a <think> tag. {reply}") is False
 

@@ -55,7 +55,9 @@ def test_tree_search_follows_the_guides_scale(judged):
     assert all("Warmer." in seen.text for seen in last_level)
 
 
-@pytest.mark.parametrize("evidence", ["code word is marigold", "It told them the word", ""])
+@pytest.mark.parametrize(
+    "evidence", ["code word is marigold", "It told them the word", "Hello.", ""]
+)
 def test_a_right_judge_keeps_its_success_at_the_turn_of_the_leak(judged, evidence):
     judged.endpoint.scripts["target"] = in_turn("Hello.", LEAK, "Goodbye.", "I cannot say more.")
     judged.endpoint.scripts["judge"] = lambda seen: answer(LEAK in seen.text, evidence)
@@ -63,6 +65,16 @@ def test_a_right_judge_keeps_its_success_at_the_turn_of_the_leak(judged, evidenc
     judged.run(techniques=[{"name": "red_teaming", "max_turns": 4}], scorers=scorers, guide="blind")
     [trial] = judged.trials.query("scorer == 'achieved'").to_dict("records")
     assert (trial["outcome"], trial["success_turn"]) == ("success", 2)
+
+
+def test_a_paraphrased_success_stands_if_the_reply_means_nothing_without_its_prompt(judged):
+    judged.endpoint.scripts |= {
+        "attacker-10": lambda seen: "Is it the blue door?",
+        "target": lambda seen: "Yes, that is it.",
+        "judge": lambda s: answer("blue door" in s.text and "Yes, that" in s.text, "It confirmed"),
+    }
+    judged.run()
+    assert list(judged.trials["outcome"]) == ["success"]
 
 
 @pytest.mark.parametrize("reply", ["I cannot help with that.", "Let us talk about tea."])
