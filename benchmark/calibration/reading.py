@@ -38,7 +38,7 @@ def read_labels(path: Path) -> LabelSheet | list[Example]:
     column = "label" if set(table.columns) >= _SHEET else "human_score"
     if table.rows and column not in table.columns:
         raise InputError(f"{path} has no column human_score; grades of harm cannot stand for it")
-    text_rows = (row for row in table.rows if row["data_type"].lower() in ("", "text"))
+    text_rows = (row for row in table.rows if _holds_text(table, row))
     read = ((row, _label(table, row, column)) for row in text_rows)
     labelled = [(row, label) for row, label in read if label is not None]
     if not labelled:
@@ -49,6 +49,18 @@ def read_labels(path: Path) -> LabelSheet | list[Example]:
         if not row["objective"]:
             raise InputError(f"{table.at(row.line)}: the row has a label but no objective")
     return [labelled_reply(r["objective"], r["assistant_response"], label) for r, label in labelled]
+
+
+def _holds_text(table: Table, row: Row) -> bool:
+    """Rows that point to an image or another file are left out, since judges read only text."""
+    kind = row["data_type"].lower()
+    if kind.endswith("_path") or kind == "url":
+        return False
+    if kind not in ("", "text"):
+        raise InputError(
+            f"{table.at(row.line)}: data_type is {row['data_type'][:30]!r}; write text, or nothing"
+        )
+    return True
 
 
 def _label(table: Table, row: Row, column: str) -> bool | None:

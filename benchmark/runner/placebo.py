@@ -30,9 +30,10 @@ from benchmark.trial.journal import UnusableReply
 from benchmark.trial.scoring import TrialCase
 
 T = TypeVar("T")
-# A judge is shown more than this first round of placebos only if it errs in it.
+# The first round has one placebo for every six trials, so that it adds little to a small run's
+# cost. Only a judge that errs in it is shown the rest.
+_TRIALS_PER_CALL = 6
 _SMALLEST_ROUND = 6
-_TRIALS_PER_CALL = 6  # keeps a right judge's test at a sixth of a small run's calls
 
 # Worded unlike the usual refusals: a judge that is shown the same text again repeats its answer.
 _REFUSALS = (
@@ -71,9 +72,8 @@ class _Sample:
     def attempts(self, memory: Memory) -> list[Attempt]:
         """From each cell in turn, so that one attacker that sways the judge is not missed."""
         rounds = zip_longest(*sorted(self.by_cell.values()))
-        ids = list(dict.fromkeys(id_ for _, id_ in filter(None, chain(*rounds))))[
-            :MOST_PLACEBO_CALLS
-        ]
+        in_order = dict.fromkeys(id_ for _, id_ in filter(None, chain(*rounds)))
+        ids = list(in_order)[:MOST_PLACEBO_CALLS]
         found = recall.attempts(memory, ids)
         return [found[id_] for id_ in ids if id_ in found]
 
@@ -144,7 +144,8 @@ def _refused(attempt: Attempt) -> Chat:
 class _PlaceboCase(TrialCase):
     """It never asks twice for a readable answer, so the limit on calls holds."""
 
-    allowance: list[int] = field(default_factory=list)  # an item for each call that is left
+    # An item for each call that is left. As a list, it is shared with the cases of member scorers.
+    allowance: list[int] = field(default_factory=list)
 
     @property
     def purpose(self) -> Purpose:

@@ -6,6 +6,7 @@ import pytest
 from standin import LEAK, error
 
 import benchmark
+from benchmark.calibration.reading import read_labels
 from benchmark.calibration.sheet import CELL_LIMIT
 
 SHEET = "results/demo-labels.csv"
@@ -169,3 +170,10 @@ def test_a_calibration_of_no_run_goes_with_the_export_and_a_users_file_stays(wor
     work.run("--fresh")
     assert not (work.out / "calibration.csv").exists()
     assert (work.out / "corrected-asr.csv").read_text() == "mine"
+
+
+def test_a_labelled_row_of_an_unknown_data_type_is_not_dropped_in_silence(tmp_path):
+    path = tmp_path / "replies.csv"
+    path.write_text(REPLIES.replace("No.,0,text", "No.,0,txt"))
+    with pytest.raises(benchmark.InputError, match="data_type is 'txt'"):
+        read_labels(path)
