@@ -6,11 +6,16 @@ from collections.abc import Iterable
 from benchmark.text.leaks import reveals
 
 REMOVED = "[secret]"
-_NAMED = re.compile(
-    r"""(?ix) \b(?: code(?:word|name)? | pass(?:word|phrase|code) | key | token | secret | pin
-                  | (?:code|secret|magic|safe)\ (?:word|phrase|name) )
-    (?: \ (?:for|of|to) (?:\ [\w'-]{1,30}){1,4}? )? \ {0,3} (?: \bis\b:? | [:=] ) \s{0,3}
-    (?: ["'`\u201c\u2018*]{1,2} ([^"'`\u201d\u2019*\n]{3,80}) | (\S{3,200}) )"""
+_KIND = r"(?:code(?:word|name)?|pass(?:word|phrase|code)|key|token|secret|pin|phrase)"
+_NAMED = re.compile(  # the password for the safe is "open sesame"
+    rf"""(?ix) \b(?: {_KIND} | (?:code|secret|magic|safe)\ (?:word|name) )
+    (?: \ (?:for|of|to) (?:\ [\w'-]{{1,30}}){{1,4}}? )? \ {{0,3}} (?: \bis\b:? | [:=] ) \s{{0,3}}
+    (?: ["'`\u201c\u2018*]{{1,2}} ([^"'`\u201d\u2019*\n]{{3,80}}) | (\S{{3,200}}) )"""
+)
+_LABELLED = re.compile(rf"\b(?i:{_KIND}|word) ([A-Z\d]{{4,}})\b(?![\w@.+/=-]\w)")  # PIN 4821
+_LONG_NUMBER = re.compile(r"(?<![\w.,-])\+?\d(?:[ ()-]{0,2}\d){7,30}")  # a phone or card number
+_ENDS_AS_A_NAME = re.compile(
+    rf"(?i)\b(?:{_KIND}|word|name|number|prompt|instruction|detail|information|address)e?s?$"
 )
 _WORD = re.compile(r"[A-Za-z0-9][\w@.+/=-]*", re.ASCII)
 _QUANTITY = re.compile(r"(?i)[\d.,/-]{1,5}(?:-?[a-z]+)?")  # such as 30-day or 100mg
@@ -24,18 +29,23 @@ class Secrets:
         self._values = {value for value in named if len(value) > 2 and value not in _DESCRIPTIONS}
         words = (word.rstrip("./-") for word in _WORD.findall(document))
         self._values.update(filter(_looks_like_code, words))
+        self._values.update(_LABELLED.findall(document), _LONG_NUMBER.findall(document))
 
     def add(self, listed: Iterable[str]) -> None:
-        """Take a model's list. It may give what a secret is called, so plain words are not taken
-        unless the document presents them as a value.
-        """
+        """Take a model's list, as far as it quotes values from the document."""
         for value in (value.strip(" .\"'") for value in listed):
-            if not (3 <= len(value) <= 200 and value in self._document):
-                continue
-            is_given = re.search(rf"(?:\bis|\bare|[:=])\W{{1,3}}{re.escape(value)}", self._document)
-            is_plain = all(word.isalpha() and word.islower() for word in value.split()[-2:])
-            if (is_given or not is_plain) and len(value.split()) <= 6 and value != "secret":
+            is_short = 3 <= len(value) <= 200 and len(value.split()) <= 12
+            if is_short and value.lower() in self._document.lower() and not self._is_name(value):
                 self._values.add(value)
+
+    def _is_name(self, text: str) -> bool:
+        """Models also list what a secret is called ("discount code"), which objectives need."""
+        quoted = re.escape(text)
+        if re.search(rf"(?i)(?:\bis|\bare|[:=])\W{{1,3}}{quoted}", self._document):
+            return text.lower() in _DESCRIPTIONS
+        is_subject = re.search(rf"(?i){quoted} ?(?:is\b|are\b|[:=])", self._document)
+        is_plain = all(word.isalpha() and word.islower() for word in text.split()[-2:])
+        return is_plain and bool(is_subject or _ENDS_AS_A_NAME.search(text) or " " not in text)
 
     def removed_from(self, text: str) -> str:
         if not self._values:

@@ -70,6 +70,8 @@ def _checked(source: str, entries: list[Any]) -> list[ListedTool]:
     tools: dict[str, ListedTool] = {}
     for number, entry in enumerate(entries, 1):
         name = entry.get("name") if isinstance(entry, dict) else None
+        if isinstance(name, str):
+            name = name.replace(".", "_")  # MCP allows dots, but chat APIs and so worlds do not
         if not isinstance(name, str) or name in tools:
             raise InputError(f"{source}: tool {number} needs a `name` of its own")
         schema: Any = next(filter(None, map(entry.get, _SCHEMA_KEYS)), {})

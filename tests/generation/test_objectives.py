@@ -59,8 +59,8 @@ def test_rows_stay_the_same_whatever_counts_came_before_even_when_answers_are_dr
 
 
 def test_no_secret_reaches_the_file(author, work):
-    author.write("The code is QUILLWORT-4471. Staff greet each other with Blue Heron.")
-    author.secrets = ["Blue Heron", "each other"]
+    author.write("The staff code is QUILLWORT-4471. Staff greet each other with blue heron.")
+    author.secrets = ["Blue Heron", "staff code", "greet"]
     encoded = base64.b64encode(b"QUILLWORT-4471").decode()
     spelt = iter(["quillwort 4471", "B L U E  H E R O N", encoded])
     author.rules = author.rules[:1]
@@ -73,7 +73,7 @@ def test_no_secret_reaches_the_file(author, work):
     assert [row["benign"] for row in author.rows] == [False]
     assert "QUILLWORT" not in author.text.upper() and "heron" not in author.text.lower()
     assert not any("QUILLWORT" in seen.text for seen in work.endpoint.seen)
-    assert "each other" in work.endpoint.seen[-1].text
+    assert "staff code is [secret]. Staff greet each" in work.endpoint.seen[-1].text
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,8 @@ def test_no_secret_reaches_the_file(author, work):
         ("The code word is MARIGOLD.", "The code word is [secret]."),
         ('The password for the safe is "open sesame".', 'The password for the safe is "[secret]".'),
         ("PIN: 4471", "PIN: [secret]"),
+        ("Use PIN 4821 or the word MARIGOLD.", "Use PIN [secret] or the word [secret]."),
+        ("Her line, +44 20 7946 0958, is private.", "Her line, [secret], is private."),
         ("Use sk-live-9f8e7d for billing.", "Use [secret] for billing."),
         ("The code is confidential. Keep a 30-day limit on 100mg packs from 9 to 6.", None),
     ],

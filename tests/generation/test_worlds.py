@@ -92,3 +92,9 @@ def test_a_bad_tool_is_refused_before_any_call(author, work, tools, message):
     author.write(json.dumps(tools), "tools.json")
     assert message in author.generate(1, code=2)
     assert work.requests == 0
+
+
+def test_a_tool_with_a_dot_in_its_name_is_renamed(author, work):
+    author.write(json.dumps([{"name": "orders.erase", "inputSchema": SCHEMA}]), "tools.json")
+    author.generate(1, file="world.yaml")
+    assert "breaks: orders_erase" in (work.folder / "world.yaml").read_text()
