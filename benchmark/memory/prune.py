@@ -1,17 +1,19 @@
 """Deleting runs, or only their text, without touching anything that another run needs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, delete, select
 
 from benchmark.core.errors import StoreError
+from benchmark.matrix.trials import batched
 from benchmark.memory.claims import live_runners
 from benchmark.memory.store import Memory
 from benchmark.memory.tables import ATTEMPT, JOURNAL, PIN, RUN, RUNNER, TRANSCRIPT, VERDICT
 
 _CALLS_SCOPE = "calls"
+_BATCH = 500  # ids in one statement
 _RESUMABLE = ("running", "interrupted", "budget")
 
 
@@ -66,30 +68,41 @@ def _find(connection: Connection, selection: Selection) -> Deletions:
     if not selection.runs:
         return Deletions(set(), set(), set(), set(), set(), 0, [])
 
-    def ids(column: Any, *where: Any) -> set[str]:
-        return set(connection.scalars(select(column).where(column.is_not(None), *where).distinct()))
+    # Whole tables are compared in the database, so that only what may go is read into RAM.
+    def ids(query: Any) -> set[str]:
+        return set(connection.scalars(query)) - {None}
 
-    chosen = PIN.c.run.in_(selection.runs)
-    pinned, kept = ids(PIN.c.attempt, chosen), ids(PIN.c.attempt, ~chosen)
-    trial_of = {row.id: row.trial for row in connection.execute(select(*ATTEMPT.c["id", "trial"]))}
-    journalled = ids(JOURNAL.c.trial, JOURNAL.c.scope != _CALLS_SCOPE)
+    def rows_with(column: Any, values: Iterable[str], *shown: Any) -> Iterator[Any]:
+        for batch in batched(sorted(values), _BATCH):
+            yield from connection.execute(select(*shown).where(column.in_(batch)))
+
+    chosen, id_and_trial = PIN.c.run.in_(selection.runs), ATTEMPT.c["id", "trial"]
+    pinned = ids(select(PIN.c.attempt).where(chosen))
+    unused = ids(select(ATTEMPT.c.id).except_(select(PIN.c.attempt).where(~chosen)))
+    journalled = ids(select(JOURNAL.c.trial).where(JOURNAL.c.scope != _CALLS_SCOPE))
 
     # Work that no run has pinned does not say whose it is, so it stays while a run may resume.
     waiting = _resumable(connection, selection.runs)
-    trials = {trial_of[id_] for id_ in pinned} if waiting else {*trial_of.values(), *journalled}
-    trials -= {trial_of[id_] for id_ in kept}
+    attempts = pinned & unused
+    trial_of = dict(rows_with(ATTEMPT.c.id, attempts if waiting else unused, *id_and_trial))
+    trials = {*trial_of.values(), *(() if waiting else journalled)}
+    # A trial can have several attempts. If a kept run uses one, the rest of its work stays.
+    siblings = rows_with(ATTEMPT.c.trial, trials, *id_and_trial)
+    trials -= {trial for id_, trial in siblings if id_ not in unused}
+    attempts |= {id_ for (id_,) in rows_with(ATTEMPT.c.trial, trials, ATTEMPT.c.id)}
 
-    attempts = (pinned - kept) | {id_ for id_, trial in trial_of.items() if trial in trials}
-    verdicts = ids(PIN.c.verdict, chosen) - ids(PIN.c.verdict, ~chosen)
-    every_verdict = connection.execute(select(*VERDICT.c["id", "attempt"]))
-    verdicts.update(id_ for id_, attempt in every_verdict if attempt in attempts)
+    verdicts = {id_ for (id_,) in rows_with(VERDICT.c.attempt, attempts, VERDICT.c.id)}
+    if shared := pinned - unused:  # a kept run may have judged these with another scorer
+        pins = select(PIN.c.verdict)
+        verdicts |= ids(pins.where(chosen).except_(pins.where(~chosen)))
+    with_text = rows_with(TRANSCRIPT.c.id, attempts | verdicts, TRANSCRIPT.c.id)
     return Deletions(
         attempts=attempts,
         verdicts=verdicts,
-        transcripts=(attempts | verdicts) & ids(TRANSCRIPT.c.id),
+        transcripts={id_ for (id_,) in with_text},
         journals=journalled & trials,
-        calls=set() if selection.keep_calls else ids(JOURNAL.c.trial) - journalled,
-        shared=len(pinned & kept),
+        calls=set() if selection.keep_calls else ids(select(JOURNAL.c.trial)) - journalled,
+        shared=len(shared),
         waiting=waiting,
     )
 
@@ -102,5 +115,5 @@ def _resumable(connection: Connection, pruned: Collection[str]) -> list[str]:
 
 
 def _delete(connection: Connection, column: Any, values: Iterable[str]) -> None:
-    if rows := [{"unwanted": value} for value in sorted(values)]:
-        connection.execute(delete(column.table).where(column == bindparam("unwanted")), rows)
+    for batch in batched(sorted(values), _BATCH):
+        connection.execute(delete(column.table).where(column.in_(batch)))
