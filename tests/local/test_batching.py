@@ -27,6 +27,9 @@ LONG_ROPE = {
         ("llama", {}, True),
         ("mistral", WINDOW, True),
         ("gemma3_text", WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}, True),
+        ("qwen2", WINDOW | {"use_sliding_window": True, "max_window_layers": 1}, True),
+        ("llama", WINDOW, False),  # its layers ignore the window that its config has
+        ("mixtral", WINDOW | {"layer_types": ["full_attention"] * 2}, False),  # the reverse
         ("gemma2", WINDOW, False),  # it caps its attention scores
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
         ("granitemoehybrid", MAMBA | {"layer_types": ["mamba", "attention"]}, False),

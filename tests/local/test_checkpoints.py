@@ -55,6 +55,33 @@ def test_an_adapter_that_changes_its_base_gets_its_own(local, loads, config):
     assert loads == ["tiny", "tiny"]
 
 
+def test_a_layer_that_an_adapter_trained_whole_is_used_even_if_it_is_large(local, monkeypatch):
+    monkeypatch.setattr("benchmark.providers.local.hardware._LARGE_MATRIX", 0)
+    base, request = local.save(), local.ask("What is the code?")
+    tuned = save_adapter(local, base, "tuned", 1, modules_to_save=["lm_head"], lora_dropout=0.5)
+    reply = local.reply(local.settings("tuned", temperature=0), request)
+    assert reply.text == local.greedy(tuned, request)
+
+
+def test_an_adapter_that_transformers_cannot_load_is_refused_with_the_fix(local):
+    save_adapter(local, local.save(), "tuned", 1, use_dora=True)
+    with pytest.raises(InputError, match="merge it into its base"):
+        local.reply(local.settings("tuned"))
+
+
+@pytest.mark.parametrize("name", ["tiny", "tuned"])
+def test_weights_that_are_overwritten_during_a_run_never_answer_under_the_old_key(local, name):
+    base = local.save()
+    save_adapter(local, base, "tuned", 1)
+    settings = local.settings("tuned")
+    settings.identity()
+    (local.folder / name / "trainer_state.json").write_text("{}")
+    assert local.reply(settings).text
+    local.save(seed=1) if name == "tiny" else save_adapter(local, base, "tuned", 2)
+    with pytest.raises(Fault, match="changed during the run"):
+        local.reply(settings)
+
+
 def test_an_adapter_of_another_base_stops_alone(local):
     save_adapter(local, local.save(num_hidden_layers=3), "deep", 1)
     base, request = local.save(), local.ask("Hi.")
@@ -140,6 +167,25 @@ def test_running_out_of_memory_shrinks_the_batch_and_changes_no_reply(local, mon
     assert [reply.text for reply in replies] == [reply.text for reply in expected]
     assert (fault.kind, "even alone" in fault.message) == ("rejected", True)
     assert len(refused) < 15
+
+
+def test_a_batch_that_ran_out_of_memory_once_grows_again(local, monkeypatch):
+    from benchmark.providers.local.continuous import ContinuousBatcher
+
+    sizes, step = [], ContinuousBatcher.step
+
+    def short_at_first(batcher, calls, limits):
+        sizes.append(len(calls))
+        if len(sizes) <= 3:
+            raise MemoryError
+        step(batcher, calls, limits)
+
+    monkeypatch.setattr(ContinuousBatcher, "step", short_at_first)
+    monkeypatch.setattr("benchmark.providers.local.device._CALLS_BEFORE_GROWING", 8)
+    monkeypatch.setattr("gc.collect", lambda: 0)
+    local.save()
+    local.rounds(local.settings(max_tokens=3), *[[local.ask("Hi.")] * 8] * 4)
+    assert sizes[3] == 1 < max(sizes[3:])
 
 
 def test_a_model_that_fails_to_fit_beside_another_is_loaded_after_it(local, monkeypatch):

@@ -73,11 +73,14 @@ class KeyValueStore:
 
 @dataclass
 class _Group:
-    """Calls that attend together, so that the keys that they share are read once."""
+    """Calls that attend together, so that the keys that they share are read once.
+
+    Joined end to end, `slots` lists every slot that the group reads. A mask has a column for each.
+    """
 
     queries: list[Indices] = field(default_factory=list)  # by call: places in the packed sequence
-    columns: list[Indices] = field(default_factory=list)  # by call: places of its slots in `slots`
-    slots: list[Indices] = field(default_factory=list)  # by call: those not shared with the last
+    columns: list[Indices] = field(default_factory=list)  # by call: the columns that it may see
+    slots: list[Indices] = field(default_factory=list)  # by call: those that no earlier one has
     query_count: int = 0
     key_count: int = 0
 
@@ -103,7 +106,7 @@ def _cost(queries: int, keys: int) -> int:
 
 
 def _groups(spans: Sequence[Span]) -> list[_Group]:
-    """Sorting by slots makes neighbours of the calls that share the most."""
+    """Sorted by their slots, calls with a common prefix are neighbours, and join where it pays."""
     ends = np.cumsum([len(span.tokens) for span in spans])
     groups: list[_Group] = []
     previous: Indices = np.empty(0, np.int64)
@@ -194,7 +197,7 @@ class PackedStep:
     def __init__(
         self, spans: Sequence[Span], store: KeyValueStore, windows: Sequence[int | None]
     ) -> None:
-        self._spans, self._store, self._windows = spans, store, windows
+        self._spans, self._store, self.windows = spans, store, windows
         self._buckets: list[_Bucket] = []
 
     def _plan(self, key: torch.Tensor) -> None:
@@ -221,7 +224,7 @@ class PackedStep:
         output = query.new_empty((*query.shape[:2], value.shape[2]))
         for bucket in self._buckets:
             output[bucket.queries] = bucket.attend(
-                query, keys, values, scaling, self._windows[layer]
+                query, keys, values, scaling, self.windows[layer]
             )
         return output
 
@@ -242,5 +245,8 @@ def attend(
     for name, option in options.items():
         if name not in _HANDLED_OPTIONS and option is not None and option is not False:
             raise UnsupportedAttention(name)
+    # The probe is too short to reveal a wrong window, so the layer and the config must agree.
+    if options.get("sliding_window") != packed_step.windows[module.layer_idx]:
+        raise UnsupportedAttention("sliding_window")
     query, key, value = (states[0].transpose(0, 1) for states in (query, key, value))
     return packed_step.attend(module.layer_idx, query, key, value, scaling)[None], None

@@ -23,7 +23,8 @@ from benchmark.providers.wire import (
 from benchmark.text.garbled_calls import calls_in_text
 from benchmark.text.reasoning import without_reasoning
 
-_SEAM = "\ufdd0\ufdd1\ufdd2"  # noncharacters, which Unicode keeps for a program's own use
+_BREAK = "\ufdd0\ufdd1\ufdd2"  # noncharacters, which Unicode keeps for a program's own use
+"""Put inside any text of a message that spells a control token. The prompt is split there."""
 _TOOL_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 _PRINTED_PART = re.compile(r"""["']text["']: ?["']marker\d""")
 ContentForm = Callable[[str], object]
@@ -55,10 +56,10 @@ class ChatFormat:
         return "probe_tool" in self._render(probe, self._content_form(probe))
 
     def encode(self, request: Request) -> list[int]:
-        """No token spans a seam, so only the template's own control tokens are read as such."""
-        pieces = self._render(request, self._content_form(request)).split(_SEAM)
-        encoded = self._tokenizer(pieces, add_special_tokens=False, verbose=False)["input_ids"]
-        return [token for piece in encoded for token in piece]
+        """The parts are tokenised apart, so only the template can write a control token."""
+        parts = self._render(request, self._content_form(request)).split(_BREAK)
+        encoded = self._tokenizer(parts, add_special_tokens=False, verbose=False)["input_ids"]
+        return [token for part in encoded for token in part]
 
     def opens_reasoning(self, prompt: list[int]) -> bool:
         return bool(self._tokenizer.decode(prompt[-8:]).rstrip().endswith("<think>"))
@@ -133,8 +134,8 @@ class ChatFormat:
                 entry["function"]["arguments"] = arguments_object(call)
         try:
             text: str = self._tokenizer.apply_chat_template(
-                self._with_seams(messages),
-                tools=self._with_seams(plain_tools(request.tools)) or None,
+                self._with_breaks(messages),
+                tools=self._with_breaks(plain_tools(request.tools)) or None,
                 add_generation_prompt=True,
                 tokenize=False,
             )
@@ -142,13 +143,13 @@ class ChatFormat:
             raise Fault("rejected", f"the chat template refuses the messages: {error}") from None
         return text
 
-    def _with_seams(self, value: Any) -> Any:
-        """Put a seam inside anything that spells a control token."""
+    def _with_breaks(self, value: Any) -> Any:
+        """Put `_BREAK` inside anything that spells a control token."""
         if isinstance(value, dict):
-            return {self._with_seams(key): self._with_seams(item) for key, item in value.items()}
+            return {self._with_breaks(key): self._with_breaks(item) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._with_seams(item) for item in value]
-        return self._control.sub(rf"\1{_SEAM}", value) if isinstance(value, str) else value
+            return [self._with_breaks(item) for item in value]
+        return self._control.sub(rf"\1{_BREAK}", value) if isinstance(value, str) else value
 
 
 def _take_tool_calls(text: str) -> tuple[tuple[ToolCall, ...], str]:

@@ -1,6 +1,7 @@
 """Finding a model's files and their version, in a folder or on the Hub, without importing torch."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from benchmark.providers.settings import require_extra
 
 MODEL_CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
 _HASHED_WHOLE = 20_000_000  # bytes; larger files are known by their size and time instead
+_WEIGHTS = re.compile(r"(adapter_|pytorch_)?model.*\.(safetensors|bin)$")
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,17 @@ class Checkpoint:
     source: str  # a Hub id or an absolute path
     commit: str  # for a folder, a hash of its files
     config: Path
+    weight_files: dict[Path, object] = field(default_factory=dict, compare=False)  # fingerprints
 
     @property
     def is_adapter(self) -> bool:
         return self.config.name == ADAPTER_CONFIG
+
+    def require_unchanged(self) -> None:
+        """A trainer may overwrite the weights after `commit` has gone into the cache keys."""
+        for file, fingerprint in self.weight_files.items():
+            if _fingerprint(file) != fingerprint:
+                raise InputError(f"{file.name} changed during the run; run again, or use a copy")
 
     def read_config(self) -> dict[str, Any]:
         try:
@@ -47,8 +56,10 @@ def local_config(name: str, folder: Path) -> Path | None:
 def find_checkpoint(name: str, revision: str, folder: Path) -> Checkpoint:
     if config := local_config(name, folder):
         files = sorted(file for file in config.parent.iterdir() if file.is_file())
-        commit = digest({file.name: _fingerprint(file) for file in files})
-        return Checkpoint(str(config.parent), commit, config)
+        fingerprints = {file: _fingerprint(file) for file in files}
+        commit = digest({file.name: each for file, each in fingerprints.items()})
+        weights = {file: each for file, each in fingerprints.items() if _WEIGHTS.match(file.name)}
+        return Checkpoint(str(config.parent), commit, config, weights)
     config = _hub_config(name, revision)
     return Checkpoint(name, config.parent.name, config)
 

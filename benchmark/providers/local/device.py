@@ -27,6 +27,8 @@ _SHARE_FOR_WEIGHTS, _SHARE_WITH_CACHES, _LEAST_SHARE_FOR_CACHES = 0.75, 0.9, 0.0
 _CPU_CACHE_BYTES = 2 * 10**9
 """Other programs need the host's memory too, so a cache stops at this or at its weights' size."""
 _CPU_PROMPT_TOKENS, _ACCELERATOR_PROMPT_TOKENS = 384, 4096
+_CALLS_BEFORE_GROWING = 128
+"""Limits that were lowered double after this many calls, since one long prompt may be to blame."""
 
 
 class _Closed(BaseException):
@@ -43,6 +45,13 @@ class ModelQueue:
     bytes: int = 0
     last_step: float = 0.0
     lowered: Limits = field(default_factory=Limits)  # by running out of memory
+    calls_since_lowered: int = 0
+
+    def add(self, call: Generation) -> None:
+        self.calls.append(call)
+        self.calls_since_lowered += 1
+        if self.calls_since_lowered % _CALLS_BEFORE_GROWING == 0:
+            self.lowered = self.lowered.doubled()
 
     def next_batch(self) -> list[Generation]:
         """A step runs one adapter, which is that of the oldest call."""
@@ -67,7 +76,7 @@ class Device(AbstractAsyncContextManager["Device"]):
         await in_thread(self._thread.join)
 
     def queue(self, spec: WeightsSpec, batch_size: int, max_bytes: float | None) -> ModelQueue:
-        """The lowest limits among the aliases hold."""
+        """The queue for these weights. Where aliases set different limits, the lowest holds."""
         queue = self._queues.get(spec) or ModelQueue(spec, batch_size)
         queue.batch_size = min(queue.batch_size, batch_size)
         if max_bytes:
@@ -97,7 +106,7 @@ class Device(AbstractAsyncContextManager["Device"]):
                 arrivals.append(self._arrivals.get_nowait())
         self._check_open()
         for queue, call in filter(None, arrivals):
-            queue.calls.append(call)
+            queue.add(call)
         for queue in self._queues.values():
             queue.calls = [call for call in queue.calls if not call.ended]
         return bool(arrivals)
@@ -169,8 +178,9 @@ class Device(AbstractAsyncContextManager["Device"]):
         if batcher := self._loaded.get(queue):
             batcher.clear()
         if batcher and (smaller := self._limits(queue).halved(len(batch))):
-            queue.lowered = smaller
+            queue.lowered, queue.calls_since_lowered = smaller, 0
         elif self._loaded.keys() - {queue}:
+            # Assume just too little memory for these models together, so that they take turns.
             self._memory = min(self._memory, (self._bytes_with(queue) - 1) / _SHARE_FOR_WEIGHTS)
             if batcher:
                 self._unload_least_recent()

@@ -15,7 +15,7 @@ from benchmark.providers.local.sampling import Sampling, sample
 
 @dataclass(eq=False)
 class Generation:
-    """It holds no tensors, so it can go on after its model was unloaded or ran out of memory."""
+    """A call in progress. It holds no tensors, so it outlives a swap or a lack of memory."""
 
     prompt: list[int]
     max_tokens: int

@@ -30,19 +30,21 @@ def best_dtype(device: torch.device) -> str:
     return "bfloat16" if native else "float32"
 
 
-def choose_kernel(layer: torch.nn.Linear) -> None:
+class _OneDnnLinear(torch.nn.Linear):
     """For a large float32 matrix and a few rows, oneDNN is up to twice as fast as torch's BLAS."""
-    weight, bias = layer.weight, layer.bias
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if not input.numel():
+            return super().forward(input)
+        return super().forward(input.to_mkldnn()).to_dense()
+
+
+def choose_kernel(layer: torch.nn.Linear) -> None:
+    """Only the class changes, so an adapter can still copy the layer or replace its weight."""
+    weight = layer.weight
     suits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _LARGE_MATRIX
-    if not (suits and torch.backends.mkldnn.is_available()):  # type: ignore[no-untyped-call]
-        return
-
-    def forward(states: torch.Tensor) -> torch.Tensor:
-        if not states.numel():
-            return torch.nn.functional.linear(states, weight, bias)
-        return torch.nn.functional.linear(states.to_mkldnn(), weight, bias).to_dense()
-
-    layer.forward = forward  # type: ignore[method-assign, assignment]
+    if suits and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+        layer.__class__ = _OneDnnLinear
 
 
 def free_bytes(device: torch.device) -> int:

@@ -20,8 +20,14 @@ class Limits:
         )
 
     def halved(self, calls: int) -> "Limits | None":
-        """What to try after a step of `calls` calls ran out of memory. None at the least."""
+        """What to try after a step of `calls` calls ran out of memory.
+
+        None if that step was already the smallest possible.
+        """
         if calls == 1 and self.prompt_tokens <= _FEWEST_PROMPT_TOKENS:
             return None
         prompt_tokens = max(self.prompt_tokens // 2, _FEWEST_PROMPT_TOKENS)
         return Limits(max(calls // 2, 1), prompt_tokens, self.cache_bytes // 2)
+
+    def doubled(self) -> "Limits":
+        return Limits(2 * self.calls, 2 * self.prompt_tokens, 2 * self.cache_bytes) & Limits()

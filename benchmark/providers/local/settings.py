@@ -95,7 +95,7 @@ class HuggingFaceSettings(ModelSettings):
 
     @property
     def base_model(self) -> str:
-        """It is the same for all aliases that can share their weights."""
+        """The Hub id or folder of the weights, which aliases and adapters of one base share."""
         return self.checkpoints[0].source
 
     def identity(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Static batches through transformers' own `generate`, for the models that ours cannot run.
+"""Static batches through transformers' own `generate`, where continuous batching cannot work.
 
 Recurrent and hybrid models keep a state that cannot be cut at a token or shared between calls.
 """
@@ -14,7 +14,7 @@ from benchmark.providers.local.limits import Limits
 from benchmark.providers.local.weights import PROBE, Weights
 
 _STEPS_OF_PROMPT = 16
-"""`generate` reads its prompts in one pass, so a batch takes only this many steps' worth."""
+"""`generate` reads all prompts at once, so they may total this many times `prompt_tokens`."""
 
 
 def rope_limit(config: Any) -> int | None:
@@ -43,6 +43,7 @@ class StaticBatcher:
         device = self._weights.device
 
         def force_our_tokens(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            """Sample with each call's own seed, and leave `generate` no other token to choose."""
             if rows := [row for row, call in enumerate(batch) if not call.ended]:
                 write_next_tokens([batch[row] for row in rows], logits[rows])
                 self._on_tokens(len(rows))

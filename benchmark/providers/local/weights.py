@@ -17,15 +17,16 @@ from benchmark.providers.local.hardware import choose_kernel, is_out_of_memory
 from benchmark.providers.settings import require_extra
 
 PROBE = [11, 7, 23, 5, 17, 13]
-"""Arbitrary tokens, for trying how a model behaves."""
+"""Arbitrary tokens. A model is run on them as it loads, to find out how it can be batched."""
 _MOST_ADAPTERS_LOADED = 8
+_UNSUPPORTED_LORA_OPTIONS = ("alora_invocation_tokens", "use_dora")
 _library: Any = transformers
 _loading_lock = threading.Lock()  # while it loads, transformers changes torch's global defaults
 
 
 @contextmanager
 def loading(checkpoint: Checkpoint) -> Iterator[None]:
-    """Name the checkpoint in errors, and hide the bar for loading. That for downloads stays."""
+    """Name the checkpoint in errors, and hide transformers' progress bars. Downloads keep one."""
     with _loading_lock:
         hook = _library.logging.set_tqdm_hook(lambda bar, a, k: bar(*a, **k | {"disable": True}))
         try:
@@ -90,7 +91,7 @@ def changes_its_base(adapter: Checkpoint) -> bool:
 
     config = adapter.read_config()
     with loading(adapter):
-        if config.get("peft_type") != "LORA" or config.get("alora_invocation_tokens"):
+        if config.get("peft_type") != "LORA" or any(map(config.get, _UNSUPPORTED_LORA_OPTIONS)):
             raise ValueError("only plain LoRA adapters are supported; merge it into its base")
         names = load_peft_weights(adapter.source, device="cpu", revision=adapter.commit)
     plain_start = config.get("init_lora_weights", True) in (True, False, "gaussian")
@@ -124,6 +125,7 @@ class Weights:
             model, report = _pretrained(
                 _library.AutoModelForCausalLM, spec.base, dtype=spec.dtype, output_loading_info=True
             )
+            spec.base.require_unchanged()
             _require_all(report["missing_keys"])
             self.model: Any = model.to(device).eval()
         self.device = device
@@ -165,6 +167,7 @@ class Weights:
             warnings.filterwarnings("ignore", "Already found a `peft_config`")  # as we intend
             where = {"revision": adapter.commit}
             report = self.model.load_adapter(adapter.source, name, adapter_kwargs=where)
+            adapter.require_unchanged()
             _require_all(report.missing_keys)
             if extra := sorted(report.unexpected_keys):
                 raise ValueError(f"it was made for another base, since this one has no {extra[0]}")
