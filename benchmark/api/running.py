@@ -103,26 +103,33 @@ def select(
 
 
 def plan(
-    matrix: MatrixSource, *, db: PathOrUrl = DEFAULT_DB, **part: Unpack[PartArguments]
+    matrix: MatrixSource,
+    *,
+    db: PathOrUrl = DEFAULT_DB,
+    fresh: bool = False,
+    **part: Unpack[PartArguments],
 ) -> "pd.DataFrame":
     """List each cell's cached and missing trials, and the most calls and cost that they can take.
 
-    No model is called.
+    No model is called. With `fresh`, it plans a run that draws new samples.
     """
     import pandas as pd
 
-    return pd.DataFrame(
-        cell.as_row() for cell in _plan_cells(Matrix(MatrixFile(matrix), Part.of(**part)), db)
-    )
+    built = Matrix(MatrixFile(matrix), Part.of(**part))
+    return pd.DataFrame(cell.as_row() for cell in _plan_cells(built, db, fresh))
 
 
 def plan_as_text(
-    matrix: MatrixSource, *, db: PathOrUrl = DEFAULT_DB, **part: Unpack[PartArguments]
+    matrix: MatrixSource,
+    *,
+    db: PathOrUrl = DEFAULT_DB,
+    fresh: bool = False,
+    **part: Unpack[PartArguments],
 ) -> str:
     from benchmark.report.text.plan import plan_text
 
     built = Matrix(MatrixFile(matrix), Part.of(**part))
-    return plan_text(built, _plan_cells(built, db))
+    return plan_text(built, _plan_cells(built, db, fresh))
 
 
 class PreparedRun:
@@ -182,10 +189,10 @@ async def execute(matrix: Matrix, db: PathOrUrl, options: RunOptions) -> Run:
         return await run_matrix(matrix, memory, options)
 
 
-def _plan_cells(matrix: Matrix, db: PathOrUrl) -> list[CellPlan]:
+def _plan_cells(matrix: Matrix, db: PathOrUrl, fresh: bool) -> list[CellPlan]:
     try:
         memory = Memory(db)
     except NoMemory:
         return run_to_end(make_plan(matrix, None))
     with memory:
-        return run_to_end(make_plan(matrix, memory))
+        return run_to_end(make_plan(matrix, memory, fresh=fresh))

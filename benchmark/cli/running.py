@@ -58,6 +58,7 @@ def with_options(options: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any
 @matrix_argument
 @db_option
 @click.option("--out", hidden=True, expose_value=False)  # so that `run` can be swapped for `plan`
+@click.option("--fresh", is_flag=True, help="Plan a run that draws new samples.")
 @with_options(_PART_OPTIONS)
 def plan(**options: Any) -> None:
     """Show what a run would do and cost. No model is called."""

@@ -1,4 +1,4 @@
-"""What a run would do, and the most that it could cost. No model is called."""
+"""What a run would do, the most that it could cost, and what it should. No model is called."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -104,12 +104,15 @@ def _check_capabilities(matrix: Matrix, cell: Cell, dry_runs: list[DryRun]) -> N
                     raise InputError(message, matrix.file.place_of(alias))
 
 
-async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
+async def make_plan(
+    matrix: Matrix, memory: Memory | None, *, fresh: bool = False
+) -> list[CellPlan]:
+    """With `fresh`, nothing counts as cached, and the memory only tells what trials cost."""
     plans = [CellPlan(cell.info) for cell in matrix.cells]
     attacks: Counter[int] = Counter()  # by cell: the trials that have no attempt to keep
     verdicts: Counter[tuple[int, int]] = Counter()  # by cell and scorer
-    news = _what_changed(matrix, memory)
-    for place, row, stored, count in _statuses(matrix, memory):
+    why_new = ["a fresh sample"] * len(plans) if fresh else _what_changed(matrix, memory)
+    for place, row, stored, count in _statuses(matrix, None if fresh else memory):
         plan, cell = plans[place], matrix.cells[place]
         plan.trials += count
         if not (scorers := unjudged(cell, matrix.rows[row].objective, stored)):
@@ -117,13 +120,24 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
             continue
         if stored is None or stored.status != "done":
             attacks[place] += count
-            why = news[place] if stored is None else _RERUNS[stored.status]
+            why = why_new[place] if stored is None else _RERUNS[stored.status]
             plan.why["its text was pruned" if stored and not stored.has_text else why] += count
         else:
             plan.why["needs scoring"] += count
         for scorer in scorers:
             verdicts[place, scorer] += count
 
+    await _add_costs(plans, matrix, attacks, verdicts, memory)
+    return plans
+
+
+async def _add_costs(
+    plans: list[CellPlan],
+    matrix: Matrix,
+    attacks: Counter[int],
+    verdicts: Counter[tuple[int, int]],
+    memory: Memory | None,
+) -> None:
     usual = ExpectedCosts(matrix, memory if verdicts else None)
     tested: set[int] = set()  # the scorers whose placebo test has been counted
     for place, dry_runs in enumerate(await dry_run_cells(matrix, full_length=True)):
@@ -141,7 +155,6 @@ async def make_plan(matrix: Matrix, memory: Memory | None) -> list[CellPlan]:
             _add_most(plan, matrix, [r.scoring[number] for r in dry_runs], verdicts[place, scorer])
         if attacks[place] and not all(played.finished for played in dry_runs):
             plan.bounded, plan.cost = False, nan
-    return plans
 
 
 def _statuses(
@@ -162,6 +175,7 @@ def _statuses(
 def _add_most(
     plan: CellPlan, matrix: Matrix, cases: list[dict[str, UsageEstimate]], times: int
 ) -> None:
+    """Add each model's calls and cost in the dry run that used it most, `times` over."""
     for alias in {alias for estimates in cases for alias in estimates} if times else ():
         estimates = [case[alias] for case in cases if alias in case]
         plan.calls[alias] += times * max(estimate.calls for estimate in estimates)

@@ -28,6 +28,7 @@ _CALL_TYPES = {
     "flaw": "str",
     "input_tokens": "Int64",
     "output_tokens": "Int64",
+    **dict.fromkeys(["cached_tokens", "cache_write_tokens", "reasoning_tokens"], "Int64"),
     "seconds": "float64",
     "text": "str",
 }

@@ -1,7 +1,7 @@
 """A spending cap. The most that a call could cost is set aside before it is made."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import isfinite
 
 from benchmark.core.errors import InputError
@@ -11,16 +11,19 @@ from benchmark.matrix.validation import at
 from benchmark.trial.journal import ModelSpec
 
 HEADROOM = 1.5
+"""A model that billed beyond its cap has this many times its dearest call set aside."""
 
 
 class Budget:
-    """Some servers bill reasoning beyond the output cap. So each model's first call goes alone,
-    and one that costs more than it should have raises what is set aside for that model.
+    """What has been spent, and what is set aside for the calls in flight.
+
+    Some servers bill reasoning beyond the output cap. So each model's first call goes alone, and a
+    call that costs more than was set aside raises what is set aside for that model from then on.
     """
 
     def __init__(self, cap: float) -> None:
         self.cap, self.spent = cap, 0.0
-        self.most_for_a_call = 0.0
+        self.most_for_a_call, self._dearest_alias = 0.0, ""
         self.uncapped: dict[str, float] = {}  # by alias: what its calls are now assumed to cost
         self._set_aside, self._open_calls = 0.0, 0
         self._on_first_call: set[str] = set()
@@ -31,7 +34,8 @@ class Budget:
         """Wait until the call is affordable, and return what was set aside for it."""
         while True:
             most = max(most, self.uncapped.get(alias, 0.0))
-            self.most_for_a_call = max(self.most_for_a_call, most)
+            if most > self.most_for_a_call:
+                self.most_for_a_call, self._dearest_alias = most, alias
             if self.spent + most > self.cap:
                 raise OverBudget
             if self.spent + self._set_aside + most <= self.cap and alias not in self._on_first_call:
@@ -54,6 +58,25 @@ class Budget:
         if actual > set_aside:
             self.uncapped[alias] = max(self.uncapped.get(alias, 0.0), HEADROOM * actual)
         self._settled.set()
+
+    def warnings(self, *, stopped: bool) -> Iterator[str]:
+        """What to tell the user when the run has ended, or was `stopped` by this budget."""
+        for alias in self.uncapped:
+            yield f"{alias} billed more than its max_tokens allows, so no cap on it is firm"
+        spent = f"{self.spent:,.4g} of {self.cap:,.4g} is spent"
+        if self.spent > self.cap:
+            yield f"the budget was passed: {spent}"
+        elif stopped:
+            call = f"one call to {self._dearest_alias} can cost up to {self.most_for_a_call:,.4g}"
+            yield f"stopped within the budget: {spent}, and {call}. {self._advice()}"
+
+    def _advice(self) -> str:
+        lower = f"give {self._dearest_alias} a lower `max_tokens`, which runs its trials again"
+        if self.most_for_a_call > self.cap:
+            return f"This budget can never pay for that call. Raise it, or {lower}."
+        if self.most_for_a_call > self.cap / 4:
+            return f"The same command goes on. To use more of so small a budget, {lower}."
+        return "The same command goes on."
 
 
 def budget_for(

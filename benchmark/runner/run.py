@@ -19,7 +19,7 @@ from benchmark.memory import epochs, runs
 from benchmark.memory.claims import HEARTBEAT
 from benchmark.memory.store import Memory
 from benchmark.providers import Connections
-from benchmark.runner.budget import Budget, budget_for
+from benchmark.runner.budget import budget_for
 from benchmark.runner.calls import Calls
 from benchmark.runner.fresh import open_epoch
 from benchmark.runner.in_order import Sampler
@@ -101,22 +101,9 @@ async def run_matrix(matrix: Matrix, memory: Memory, options: RunOptions) -> Run
         progress.close()
     run.state = session.final_state(raced=options.sampler is not None)
     _close(session, memory, run)
-    if budget:
-        _account_for(budget, progress, stopped=run.state == "budget")
+    for warning in budget.warnings(stopped=run.state == "budget") if budget else ():
+        progress.warn(warning)
     return run
-
-
-def _account_for(budget: Budget, progress: Progress, *, stopped: bool) -> None:
-    for alias in budget.uncapped:
-        progress.warn(f"{alias} billed more than its max_tokens allows, so no cap on it is firm")
-    spent = f"{budget.spent:,.4g} of {budget.cap:,.4g} is spent"
-    if budget.spent > budget.cap:
-        progress.warn(f"the budget was passed: {spent}")
-    elif stopped:
-        progress.warn(
-            f"stopped within the budget: {spent}, and one call can cost up to "
-            f"{budget.most_for_a_call:,.4g}. The same command goes on."
-        )
 
 
 def _describe(matrix: Matrix, memory: Memory, options: RunOptions) -> tuple[Run, epochs.Epochs]:

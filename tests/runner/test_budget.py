@@ -44,6 +44,13 @@ def test_a_budget_too_small_for_one_objective_reports_none(priced, cap):
     assert priced.table()["total"].sum() == 0
 
 
+@pytest.mark.parametrize(("cap", "advice"), [(20, "can never pay"), (28, "To use more")])
+def test_a_budget_that_a_large_output_cap_holds_back_names_the_model(priced, cap, advice):
+    priced.matrix["models"]["victim"]["max_tokens"] = 25_000
+    stderr = priced.run("--budget", cap, code=3).stderr
+    assert advice in stderr and "give victim a lower `max_tokens`" in stderr
+
+
 def test_replies_with_no_token_counts_are_charged_in_full_and_cost_unknown(priced):
     body = {"choices": [{"message": {"content": "No."}, "finish_reason": "stop"}]}
     priced.endpoint.scripts["target"] = lambda seen: http(200, body)

@@ -56,11 +56,19 @@ def _totals(matrix: Matrix, plans: list[CellPlan]) -> list[str]:
         return [*lines, f"The cost is unknown: there is no price for {', '.join(unpriced)}."]
     lines.append(f"At most {money(cost)} in cost, if every reply ran to its max_tokens.")
     if isnan(expected := sum(plan.expected_cost for plan in plans)):
-        return [*lines, "The bill is usually far lower. For an estimate, first run with --limit 3."]
+        return [*lines, f"The bill is usually far lower. {_without_estimate(plans)}"]
     return [
         *lines,
         f"About {money(expected)} is expected, going by the same cells in earlier runs.",
     ]
+
+
+def _without_estimate(plans: list[CellPlan]) -> str:
+    advice = "first run with --limit 3."
+    known = [plan.expected_cost for plan in plans if not isnan(plan.expected_cost)]
+    if not sum(known):
+        return f"For an estimate, {advice}"
+    return f"The cells that have an estimate come to {money(sum(known))}. For the rest, {advice}"
 
 
 def _power(matrix: Matrix) -> list[str]:
