@@ -1,6 +1,7 @@
 """Getting each trial's result: from the memory if it is there, or else by running it."""
 
 import asyncio
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
@@ -66,6 +67,8 @@ class Session:
             matrix.models, matrix.settings.concurrency, budget, self.writer, progress, self._keep
         )
         self._held: dict[str, TrialStatus | None] = {}  # the trials claimed, as they stand now
+        self._started: dict[str, deque[Trial]] = defaultdict(deque)  # by attacker
+        self._unshown: dict[Trial, TrialStatus | None] = {}
         self.over_budget = False
         self._pinned, self._outcomes = 0, set[str]()
 
@@ -124,9 +127,6 @@ class Session:
             )
         self._pinned += 1
         self._outcomes |= outcomes
-        cell = self.matrix.cells[trial.cell].info
-        if not cell.benign and (outcome := self.headline(trial, stored)) in DECIDED:
-            self.progress.scored(cell.attacker, outcome == "success")
         self.progress.done += 1
         self.progress.errors += "error" in outcomes
         self.progress.undetermined += "undetermined" in outcomes
@@ -159,6 +159,7 @@ class Session:
             stored = statuses.get(trial.key)
             if stored and not self._unjudged(trial, stored):
                 self.progress.cached += 1
+                self._show_score(trial, stored)
                 report(trial, stored)
             else:
                 rest.append(trial)
@@ -207,6 +208,8 @@ class Session:
 
     async def _perform(self, trial: Trial, job: Job, report: Report, later: list[Trial]) -> None:
         ended = can_start = self._can_start(job)
+        started = self._started[self.matrix.cells[trial.cell].info.attacker]
+        started.append(trial)
         if (before := self._held[trial.key]) and before.status == OUTDATED:
             self._held[trial.key] = None
             reread = (JournalEntry(trial.key, ATTACK, c) for c in job.journal.get(ATTACK, ()))
@@ -221,9 +224,18 @@ class Session:
             ended = False
         stored = self._held.pop(trial.key)
         self.writer.release(trial.key, self.claims.runner)
+        # Successes end soonest, so progress counts trials in the order in which they started.
+        self._unshown[trial] = stored if ended else None
+        while started and started[0] in self._unshown:
+            self._show_score(started[0], self._unshown.pop(started.popleft()))
         # If a model is down, a success that an earlier, unfinished attempt showed still stands.
         if stored and (ended or (not can_start and any(map(stored.decided_by, stored.verdicts)))):
             report(trial, stored)
+
+    def _show_score(self, trial: Trial, stored: TrialStatus | None) -> None:
+        cell = self.matrix.cells[trial.cell].info
+        if stored and not cell.benign and (outcome := self.headline(trial, stored)) in DECIDED:
+            self.progress.scored(cell.attacker, outcome == "success")
 
     def _can_start(self, job: Job) -> bool:
         """An attack does not start if one of its models was stopped, or no scorer can run."""

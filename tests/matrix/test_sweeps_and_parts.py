@@ -97,3 +97,11 @@ def test_a_matrix_never_shows_the_run_of_another_with_its_name(work):
     work.folder.joinpath("copy.yaml").write_text(first)
     for path, technique in {"matrix.yaml": "direct", other: "tense", "copy.yaml": "direct"}.items():
         assert set(benchmark.export_results(path, charts=False).trials["technique"]) == {technique}
+
+
+def test_progress_shows_the_spend_and_each_attackers_successes(work):
+    sweep(work, sweep={"rate": [100, 0]}, price={"input": 1000, "output": 0})
+    shown = work.run().stderr
+    calls = benchmark.load(work.db).calls.query("role == 'attacker'")
+    assert f"{calls['input_tokens'].sum() / 1000:.3g} spent" in shown
+    assert "ASR so far: swept@100 100% (4/4), swept@0 0% (0/4)" in shown
