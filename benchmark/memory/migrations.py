@@ -11,11 +11,7 @@ from benchmark.memory.tables import ATTEMPT, FORMAT, METADATA, VERDICT
 
 
 def _to_format_2(connection: Connection) -> None:
-    _add(connection, ATTEMPT.c.version, ATTEMPT.c.reply_hash, VERDICT.c.breaches)
-
-
-def _to_format_3(connection: Connection) -> None:
-    _add(connection, ATTEMPT.c.fingerprint)
+    _add(connection, *ATTEMPT.c["version", "reply_hash", "fingerprint"], VERDICT.c.breaches)
 
 
 def _add(connection: Connection, *columns: Any) -> None:
@@ -24,7 +20,7 @@ def _add(connection: Connection, *columns: Any) -> None:
         connection.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
 
 
-UPGRADES: tuple[Callable[[Connection], None], ...] = (_to_format_2, _to_format_3)
+UPGRADES: tuple[Callable[[Connection], None], ...] = (_to_format_2,)
 """The first step takes format 1 to format 2, and so on. Steps are only ever appended."""
 _POSTGRES_LOCK = 0x62656E6368
 

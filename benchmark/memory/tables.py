@@ -60,7 +60,7 @@ class AttemptRow(TableRow, table=True):
     usage: str
     version: int = _added_in(2, "1")
     reply_hash: str = _added_in(2, "")  # of the distinct texts that the target replied
-    fingerprint: str = _added_in(3, "")  # of the words in the attacker's last message
+    fingerprint: str = _added_in(2, "")  # of the words in the attacker's last message
 
 
 class VerdictRow(TableRow, table=True):

@@ -54,15 +54,15 @@ def keep(memory, *records):
 def test_reading_leaves_an_old_memory_as_it_is_and_a_run_upgrades_it(work, store):
     work.run()
     verdicts = work.verdicts()
-    assert state(store) == (3, {2}, True, {""})
+    assert state(store) == (2, {2}, True, {""})
     take_back_to_format_1(store)
     for command in ("export", "plan", "show", "history", "report"):
         work.bench(command, "matrix.yaml", *["--no-charts"] * (command == "export"))
     work.bench("merge", store, "--db", "copy.db")
     assert state(store) == (1, {1}, False, {""}) and work.verdicts() == verdicts
-    assert state("copy.db") == (3, {1}, False, {""})
+    assert state("copy.db") == (2, {1}, False, {""})
     work.run()
-    assert state(store)[:2] == (3, {1}) and work.requests == 0
+    assert state(store)[:2] == (2, {1}) and work.requests == 0
 
 
 def test_a_memory_opened_for_reading_refuses_a_write(store):
