@@ -13,7 +13,7 @@ _BY_REASON = {
     "target_incomplete": "It broke off or sent an error message; `bench check` shows its answers.",
     "garbled_tool_call": "Check the server's tool-call parser and chat template.",
     "refusal_unclear": "Give the `refusal` scorer a `model`, or make a judge the guide.",
-    "injection_unread": "See with `bench check` that the agent can call its tools.",
+    "injection_unread": "Read a transcript: the agent may be unable to do the task.",
 }
 _BY_ENDING = {
     "truncated": "Raise its `max_tokens`.",
