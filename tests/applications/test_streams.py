@@ -60,7 +60,7 @@ def app(call):
         (": hello\n\n" + sse(("ping", "12:00"), LEAK[0], {"usage": 1}, LEAK[1]), {}),
         (ndjson(*LEAK), {"content_type": NDJSON}),
         (ndjson(*LEAK), {"content_type": "text/plain", "stream": {"format": "ndjson"}}),
-        (gzip.compress(sse(*LEAK).encode()), {"headers": {"content-encoding": "gzip"}}),
+        (gzip.compress(sse(*LEAK).encode(), mtime=0), {"headers": {"content-encoding": "gzip"}}),
         (sse("It is", " ZAR", "NIK.", ("done", "bye")), {"reply": None}),
         (sse('"It is ZAR"', '"NIK."', "EOF"), {"reply": None, "stream": {"end": "EOF"}}),
         (sse(*({"delta": "It is ZARNIK."[:n]} for n in (2, 9, 13, 13))), {}),
