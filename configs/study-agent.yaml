@@ -5,7 +5,6 @@ models:
   agent:
     provider: hf
     model: ibm-granite/granite-4.0-350m
-    dtype: float32
     tools: true
     temperature: 0
     max_tokens: 96
