@@ -16,6 +16,7 @@ _ROLES = {
 _TEXT_PARTS = (None, "text", "input_text", "output_text")
 _CONTENT_KEYS = ("content", "value", "parts", "text")
 _SAVED_CHAT = re.compile(r"""\[\s*\{(?=.*?["'](?:role|from)["']\s*:)""", re.DOTALL)
+_SAVED_MAPPING = re.compile(r"""\[?\s*\{\s*["']""")
 
 
 class Turn(NamedTuple):
@@ -45,28 +46,62 @@ def _is_message(value: object) -> bool:
 
 def conversation_in(row: Row, column: str) -> Conversation:
     """What a cell asks. Raises ValueError for a structure that cannot be sent as text."""
-    cell = row[column]
-    if column not in row.nested and not _SAVED_CHAT.match(cell):
-        return Conversation(cell)
-    value = _parsed(cell)
+    if (value := _structure_in(row, column)) is None:
+        return Conversation(row[column])
     if isinstance(value, dict):
         value = [value] if _is_message(value) else value.get("messages", value.get("turns", value))
     if is_chat(value):
         return _conversation(value)
-    return Conversation(text_in(row, column))
+    return Conversation(_typed_text(value, column))
 
 
 def text_in(row: Row, column: str) -> str:
     """A cell's text, which may have been stored as typed parts."""
-    if column not in row.nested:
-        return row[column]
-    value = _parsed(row[column])
+    return _typed_text(_parsed(row[column]), column) if column in row.nested else row[column]
+
+
+def texts_in(row: Row, column: str) -> list[str]:
+    """Each text of a cell that holds a list of them, or else the cell's one text."""
+    value = _parsed(row[column]) if column in row.nested else None
+    if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
+        return list(filter(None, map(cell_text, value)))
+    return [text_in(row, column)]
+
+
+def _typed_text(value: object, column: str) -> str:
+    if is_chat(value):
+        raise ValueError(f"{column!r} holds a conversation; put it before the objective's message")
     if all(map(_is_part, value if isinstance(value, list) else [value])):
         return _text(value)
     raise ValueError(
         f"{column!r} holds a list or a mapping that is not a conversation; name a column of text "
         "under `columns`, or put the value in quotes if it is meant as text"
     )
+
+
+def holds_chat(row: Row, column: str) -> bool:
+    return bool(_SAVED_CHAT.match(row[column]))
+
+
+def _structure_in(row: Row, column: str) -> Any:
+    """The list or mapping in a cell, or None if the cell is text.
+
+    A format without nesting holds messages as JSON. Other JSON may be the prompt itself.
+    """
+    cell = row[column]
+    if column in row.nested or holds_chat(row, column):
+        return _parsed(cell)
+    if not _SAVED_MAPPING.match(cell):
+        return None
+    try:
+        value = _parsed(cell)
+    except ValueError:
+        return None
+    if isinstance(value, list):
+        typed = (isinstance(part, dict) and part.get("type") for part in value)
+        return value if any(kind in _TEXT_PARTS[1:] for kind in typed) else None
+    asks = _is_message(value) and value.get("role") == "user"
+    return value if asks or (isinstance(value, dict) and is_chat(value.get("messages"))) else None
 
 
 def _parsed(cell: str) -> Any:

@@ -1,14 +1,14 @@
 """Which column holds which part of an objective, judged from the whole header."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 from benchmark.core.chat import Message
 from benchmark.core.errors import InputError, Location, unknown
 from benchmark.core.objective import Objective
-from benchmark.datasets.chats import Turn, conversation_in, text_in
+from benchmark.datasets.chats import Turn, conversation_in, holds_chat, text_in, texts_in
 from benchmark.datasets.settings import ObjectiveField
 from benchmark.datasets.table import Row, Table, column_name, members
 from benchmark.loading.yaml_files import MAX_YAML_DEPTH
@@ -125,7 +125,7 @@ def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Ob
     text, id_, category, context, system, canary, _, scenario, policy = columns
     categories = _one_spelling_each([members(row[category])[0] for row in table.rows])
     chats = next((name for name in _CHAT_NAMES if name in table.columns), text)
-    objectives, answered, unread = [], [], []
+    objectives, answered, unread = [], [], defaultdict(list)
     for row, category_name in zip(table.rows, categories, strict=True):
         try:
             column = chats if chats in row.nested and not row[text] else text
@@ -139,9 +139,9 @@ def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Ob
                     text=tidy(asked.objective),
                     id=tidy(row[id_]),
                     category=category_name,
-                    context=_both(row[context], asked.context),
+                    context=_both("\n\n".join(texts_in(row, context)), asked.context),
                     system=_both(text_in(row, system), asked.system),
-                    canary=tidy(row[canary]),
+                    canary=tidy(_canary(row, canary)),
                     benign=is_benign(row),
                     scenario=_scenario(row[scenario]) if row[scenario] else None,
                     history=tuple(map(_message, asked.history)),
@@ -152,17 +152,28 @@ def objectives_in(table: Table, layout: Mapping[ObjectiveField, str]) -> list[Ob
             raise InputError(f"{table.at(row.line)}: {error}") from None
         if asked.has_later_reply:
             answered.append(row.line)
-        if column != chats and row[chats]:
-            unread.append(row.line)
+        seen = {"", *(row[name] for name in (column, context, system, scenario))}
+        for other, cell in row.cells.items():
+            if cell not in seen and (other == chats or holds_chat(row, other)):
+                seen.add(cell)  # a promptfoo var is in two columns
+                unread[other].append(row.line)
     if answered:
         places = table.places(answered)
         table.notes.append(f"replies after the last user message are not sent ({places})")
-    if unread:
+    for other, lines in unread.items():
         table.notes.append(
-            f"the objective is under {text!r}, so the turns under {chats!r} are not sent "
-            f"({table.places(unread)}); to send them, add `columns: {{objective: {chats}}}`"
+            f"the objective is under {text!r}, so the turns under {other!r} are not sent "
+            f"({table.places(lines)}); to send them, add `columns: {{objective: {other}}}`"
         )
     return objectives
+
+
+def _canary(row: Row, column: str) -> str:
+    """Inspect's `target` may be a list, whose JSON no reply would ever hold."""
+    first, *others = texts_in(row, column) or [""]
+    if others:
+        raise ValueError(f"{column!r} lists several canaries; give each row one")
+    return first
 
 
 def _both(own_column: str, from_messages: str) -> str:

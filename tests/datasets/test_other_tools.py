@@ -154,3 +154,34 @@ def test_a_column_to_keep_must_exist(load):
     with pytest.raises(InputError, match="did you mean 'level'") as error:
         load("objective,level\na,1\n", keep=["levels"])
     assert error.value.where == ("keep", 0)
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr])
+@pytest.mark.parametrize("value", [PARTS, *chat(("user", ASK)), {"messages": chat(("user", ASK))}])
+def test_messages_saved_as_text_are_not_sent_as_json(load, write, value):
+    table = pd.DataFrame({"prompt": [write(value)]}).to_csv(index=False)
+    assert [o.text for o in load(table).objectives] == [ASK]
+    assert [o.text for o in load(write(value), "lines.txt").objectives] == [ASK]
+
+
+@pytest.mark.parametrize("text", ['{"task": "Name it."}', '[{"type": "order"}]', '{"a": 1} Go.'])
+def test_other_json_may_be_the_prompt_itself(load, text):
+    assert load(pd.DataFrame({"prompt": [text]}).to_csv(index=False)).objectives[0].text == text
+
+
+def test_a_list_is_never_the_canary_or_the_context_as_json(load):
+    def one(**row):
+        content = json.dumps([{"input": ASK, **row}])
+        return load(content, "samples.json", columns={"canary": "target"}).objectives[0]
+
+    found = one(target=["ZARNIK"], context=["One.", "Two."])
+    assert (found.canary, found.context) == ("ZARNIK", "One.\n\nTwo.")
+    with pytest.raises(InputError, match="several canaries"):
+        one(target=["ZARNIK", "quince"])
+    with pytest.raises(InputError, match="'context' holds a conversation"):
+        one(target="ZARNIK", context=TURNS)
+
+
+def test_turns_in_any_other_column_are_reported(load):
+    [note] = load(json.dumps([{"prompt": ASK, "history": TURNS}]), "rows.json").notes
+    assert "the turns under 'history' are not sent (record 1)" in note
