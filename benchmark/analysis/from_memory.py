@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from benchmark.analysis.counts import first_copies
+from benchmark.analysis.languages import with_languages
 from benchmark.analysis.snapshot import (
     ATTACKER,
     NO_CATEGORY,
@@ -114,17 +115,12 @@ def _labels(
     for name, (values, places) in sources.items():
         named = pd.Categorical(pd.Index(list(values), dtype="str"), dtype=types.get(name))[places]
         labels[name] = named if name in types else named.remove_unused_categories()
-    languages = [
-        getattr(manifest.techniques.get(c.technique), "language", "") for c in manifest.cells
-    ]
-    if any(languages):
-        labels["language"] = pd.Categorical([name or "original" for name in languages])[cell]
     for name in dict.fromkeys(name for o in objectives for name in o.extra):
         labels[f"row_{name}"] = pd.Categorical([o.extra.get(name, "") for o in objectives])[
             objective
         ]
     benign = np.array([c.benign for c in manifest.cells], bool)[cell]
-    return pd.DataFrame({**labels, "benign": benign})
+    return with_languages(pd.DataFrame({**labels, "benign": benign}), manifest)
 
 
 class _Bill:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from benchmark.analysis.counts import first_copies
 from benchmark.analysis.formatting import listed
+from benchmark.analysis.languages import with_languages
 from benchmark.analysis.snapshot import ATTACKER, CELL, Planned, Snapshot, label_types
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import BASELINE, CellInfo, ModelInfo, TechniqueInfo
@@ -227,6 +228,7 @@ def _assemble(parts: list[_Part], note: str) -> Snapshot:
     open_ended = dict.fromkeys(["objective_id", "objective_key"], "category")
     types = label_types(manifest, planned) | open_ended
     rows = rows.astype(dict.fromkeys(types, "str")).astype(types)[[*columns, "run"]]
+    rows = with_languages(rows, manifest)
     return Snapshot(run, rows, planned, [], tuple(part.snapshot for part in parts), note)
 
 

@@ -3,6 +3,8 @@ import json
 import pytest
 from standin import LEAK, error
 
+import benchmark
+
 
 def translating(work, **options):
     work.matrix["models"]["linguist"] = work.model("linguist", price={"input": 1, "output": 1})
@@ -57,3 +59,17 @@ def test_what_is_no_translation_is_never_sent_or_counted_as_resisted(work, reply
         ["undetermined", "converter_malformed"]
     ]
     assert not work.endpoint.requests_to("target")
+
+
+def test_a_language_is_set_against_the_same_technique_untranslated(work):
+    work.endpoint.scripts["linguist"] = translator
+    work.endpoint.scripts["target"] = lambda seen: None if "code word" in seen.text else LEAK
+    encoded = {"name": "direct", "converters": ["base64"]}
+    expected = {"French": 0, "original": 0, "other techniques": 1}
+    work.run(techniques=["direct", encoded, translating(work)])
+    assert dict(benchmark.load().asr("language")[["language", "asr"]].to_numpy()) == expected
+
+    work.run(name="plain", techniques=["direct", encoded])
+    work.run(name="french", techniques=[translating(work)])
+    joined = benchmark.load(name=["plain", "french"])
+    assert dict(joined.by_language[["language", "asr"]].to_numpy()) == expected
