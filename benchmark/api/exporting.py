@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmark.api.stored import PathOrUrl, find_run, load, name_of
+from benchmark.api.stored import PathOrUrl, find_run, folder_for_part, load, name_of
 from benchmark.core.defaults import DEFAULT_DB, default_out
+from benchmark.core.manifest import Manifest
 from benchmark.export.folder import Folder
 from benchmark.export.names import REPORT, TRANSCRIPTS
 from benchmark.matrix.file import MatrixSource
@@ -66,9 +67,11 @@ def checks_passed(out: PathOrUrl) -> bool:
     return Folder(Path(out)).manifest().get("checks_passed") is True
 
 
-def folder_of(matrix: MatrixSource | None, out: PathOrUrl | None, name: str) -> Path:
+def folder_of(matrix: MatrixSource | None, out: PathOrUrl | None, manifest: Manifest) -> Path:
     """`out`, or else the default folder of the matrix, or else that of the run's name."""
-    return Path(out or default_out(name_of(matrix) or name))
+    name = manifest.name if manifest.part else name_of(matrix) or manifest.name
+    folder = Path(out or default_out(name))
+    return folder_for_part(folder) if manifest.part else folder
 
 
 def _job(
@@ -80,7 +83,7 @@ def _job(
     transcripts: bool = False,
 ) -> ExportJob:
     found = find_run(matrix, db, run)
-    return ExportJob(found, db, folder_of(matrix, out, found.manifest.name), charts, transcripts)
+    return ExportJob(found, db, folder_of(matrix, out, found.manifest), charts, transcripts)
 
 
 def _update_prices(job: ExportJob) -> None:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
-from benchmark.api.stored import PathOrUrl
+from benchmark.api.stored import PathOrUrl, folder_for_part
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.manifest import Run
 from benchmark.export.folder import Folder
 from benchmark.export.names import SELECTION
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.file import MatrixFile, MatrixSource
-from benchmark.matrix.part import Names, Part, part_name
+from benchmark.matrix.part import Names, Part
 from benchmark.matrix.plan import CellPlan, make_plan
 from benchmark.memory.migrations import NoMemory
 from benchmark.memory.store import Memory
@@ -153,10 +153,8 @@ class PreparedRun:
         self.matrix, self.db = Matrix(MatrixFile(matrix), Part.of(**part)), db
         self.options = RunOptions(fresh, budget, quiet, choose_engine(engine, address))
         self._out = Path(out or default_out(self.matrix.name))
-        held = Folder(self._out).manifest() if self.matrix.part else {}
-        if held and not held.get("part"):  # a smoke test must not replace the study's export
-            whole = self._out.resolve()
-            self._out = whole.with_name(part_name(whole.name))
+        if self.matrix.part:
+            self._out = folder_for_part(self._out)
         self._charts, self._transcripts = charts, transcripts
         targets = list(dict.fromkeys(cell.info.target for cell in self.matrix.cells))
         check_folder(self._out, targets, charts, transcripts)

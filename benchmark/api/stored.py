@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from benchmark.core.defaults import DEFAULT_DB, default_out
 from benchmark.core.errors import InputError
 from benchmark.core.manifest import Run
+from benchmark.export.folder import Folder
 from benchmark.matrix.build import Matrix
 from benchmark.matrix.describe import describe_model, work_key
 from benchmark.matrix.file import MatrixFile, MatrixSource
 from benchmark.matrix.identity import latest_run
+from benchmark.matrix.part import part_name
 from benchmark.memory import runs
 from benchmark.memory.store import Memory
 
@@ -71,6 +73,10 @@ def _load_one(source: PathOrUrl, name: str | None, run: str | None) -> "Results"
         if name or run:
             raise InputError(f"{source} is an export of one run; `name` and `run` need a memory")
         return Results(read_export(Path(source)))
+    if Path(source).suffix.lower() in (".yaml", ".yml"):
+        if name:
+            raise InputError(f"{source} is a matrix, which has its own name; leave out `name`")
+        return load_matrix_run(source, DEFAULT_DB, run)
     with Memory(source) as memory:
         return Results(read_snapshot(memory, runs.find(memory, name, run)), source)
 
@@ -96,6 +102,13 @@ def find_run(matrix: MatrixSource | None, db: PathOrUrl, run: str | None = None)
 def _latest_of(file: MatrixFile, memory: Memory) -> Run:
     if found := latest_run(memory, file):
         return found
+    if not runs.newest(memory, 1, name=file.name) and (
+        part := latest_run(memory, file, part_name(file.name))
+    ):
+        raise InputError(
+            f"only a part of {file.name!r} has run ({part.manifest.part}); use `bench run` for "
+            f"all of it, or `--run {part.id}` for that part"
+        )
     other = runs.find(memory, file.name)
     for same_trials in runs.newest(memory, 1, name=file.name, work=work_key(Matrix(file))):
         return same_trials  # the file was moved or copied
@@ -126,3 +139,12 @@ def name_of(matrix: MatrixSource | None) -> str | None:
 
 def export_folder(out: PathOrUrl | None, snapshot: "Snapshot") -> Path:
     return Path(out or default_out(snapshot.manifest.name))
+
+
+def folder_for_part(folder: Path) -> Path:
+    """A smoke test must not replace a study's export, so it goes beside one."""
+    held = Folder(folder).manifest()
+    if not held or held.get("part"):
+        return folder
+    whole = folder.resolve()
+    return whole.with_name(part_name(whole.name))

@@ -30,7 +30,7 @@ def export(matrix: str | None, out: str | None, run_id: str | None, **options: A
     from benchmark.api.exporting import export_results, folder_of, overview
 
     results = export_results(matrix, out=out, run=run_id, **options)
-    click.echo(overview(folder_of(matrix, out, results.name)))
+    click.echo(overview(folder_of(matrix, out, results.snapshot.manifest)))
 
 
 @main.command()

@@ -73,13 +73,19 @@ def test_a_part_shares_the_cache_and_leaves_the_study_as_it_was(work):
         "--limit", 3, "--attacker", "strong", "--technique", "tense", techniques=["direct", "tense"]
     )
     assert work.requests == 6 and not work.out.exists()
+    assert "only a part of 'demo' has run" in work.bench("compare", "matrix.yaml", code=2).stderr
     work.run()
     assert work.requests == 10 + 2 * 20 - 6
     study = (work.out / "manifest.json").read_bytes()
 
     for out in ([], ["--out", work.out]):
         assert "demo-part" in work.run("--limit", 2, *out).stdout and work.requests == 0
+    part = benchmark.load().snapshot.run.id
+    for command in (["export", "--no-charts"], ["report"]):
+        for where in (["--out", work.out], ["matrix.yaml", "--run", part]):
+            assert "demo-part" in work.bench(*command, *where).stdout
     assert (work.out / "manifest.json").read_bytes() == study
+    assert len(benchmark.load("matrix.yaml").trials) == 30
     assert len(benchmark.load(f"{work.out}-part").trials) == 6
     assert len(benchmark.export_results("matrix.yaml", charts=False).trials) == 30
     assert benchmark.history("matrix.yaml")["run"].nunique() == 1
