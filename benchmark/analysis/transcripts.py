@@ -8,6 +8,7 @@ import pandas as pd
 from msgspec import Struct
 
 from benchmark.analysis.snapshot import Snapshot
+from benchmark.analysis.swept_values import NAME_COLUMNS
 from benchmark.core.chat import Chat, Message
 from benchmark.core.errors import InputError, unknown
 from benchmark.core.records import Attempt, Judgement, Transcript
@@ -117,12 +118,19 @@ def matching_trials(snapshot: Snapshot, **wanted: object) -> pd.DataFrame:
             rows = rows[rows["attempt"].isin(first["attempt"][first[name] == value])]
         else:
             values = _column(rows, name)
-            if not (values == value).any() and len(rows):
+            chosen = values.isin([value, *_members_of(snapshot, name, value)])
+            if not chosen.any() and len(rows):
                 raise unknown(name, value, map(str, values.unique()))
-            rows = rows[values == value]
+            rows = rows[chosen]
     if rows.empty:
         raise InputError(f"no trial of run {snapshot.run.id} matches")
     return rows
+
+
+def _members_of(snapshot: Snapshot, role: str, sweep: object) -> list[str]:
+    """A swept name stands for all its members."""
+    own = (swept for swept in snapshot.swept if role in (swept.role, NAME_COLUMNS[swept.role]))
+    return [name for swept in own for name in swept.members.get(str(sweep), ())]
 
 
 def list_matches(rows: pd.DataFrame) -> pd.DataFrame:

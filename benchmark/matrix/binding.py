@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import product, takewhile, zip_longest
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -56,9 +56,13 @@ class Binder:
     def methods(self, entry: object) -> Iterator[tuple[str, Method]]:
         """The technique that an entry names, or each of a group or a sweep, with its label."""
         name, options = _split(entry, "name")
-        for member in members(options):
-            for label, method in self._methods(name, member.entry):
-                yield label + member.suffix, replace(method, sweep=member.of(label))
+        bound = [(member, list(self._methods(name, member.entry))) for member in members(options)]
+        # Sweeping the converters changes the label, and the members must still make one curve.
+        labels = zip_longest(*([label for label, _ in own] for _, own in bound), fillvalue="")
+        sweeps = [_common_start(own) for own in labels]
+        for member, own in bound:
+            for sweep, (label, method) in zip(sweeps, own, strict=False):
+                yield label + member.suffix, replace(method, sweep=member.of(sweep or name))
 
     def _methods(self, name: Any, options: dict[str, Any]) -> Iterator[tuple[str, Method]]:
         with at(among=[TechniqueEntry]):
@@ -186,3 +190,9 @@ def _split(entry: object, key: str) -> tuple[Any, dict[str, Any]]:
 
 def _short(name: str) -> str:
     return name.rpartition(":")[2]
+
+
+def _common_start(labels: tuple[str, ...]) -> str:
+    """`direct` for `direct_base64` and `direct_rot13`."""
+    words = zip(*(label.split("_") for label in labels if label), strict=False)
+    return "_".join(own[0] for own in takewhile(lambda own: len(set(own)) == 1, words))

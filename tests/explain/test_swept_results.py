@@ -88,3 +88,12 @@ def test_false_trends_stay_within_alpha_even_if_later_failures_are_lost(lost):
         dropped = (rng.random((5, 40)) < np.linspace(0, lost, 5)[:, None]) & (won == 0)
         false += trend(won, 1 - dropped).p_value <= 0.05
     assert false <= 20
+
+
+def test_swept_converters_make_one_curve_and_its_name_finds_their_trials(work):
+    swept = {"name": "direct", "sweep": {"converters": [[], ["base64"], ["rot13"]]}}
+    work.run(techniques=[swept, "tense"])
+    results = benchmark.load()
+    assert results.trends[["sweep", "values"]].to_numpy().tolist() == [["direct", 3]]
+    found = set(results.transcript(technique="direct").matches["technique"])
+    assert found == {"direct@v1", "direct_base64@v2", "direct_rot13@v3"}
