@@ -124,12 +124,13 @@ def plan_as_text(
     *,
     db: PathOrUrl = DEFAULT_DB,
     fresh: bool = False,
+    whole: bool = False,
     **part: Unpack[PartArguments],
 ) -> str:
     from benchmark.report.text.plan import plan_text
 
     built = Matrix(MatrixFile(matrix), Part.of(**part))
-    return plan_text(built, _plan_cells(built, db, fresh))
+    return plan_text(built, _plan_cells(built, db, fresh), whole)
 
 
 class PreparedRun:

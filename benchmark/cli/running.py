@@ -59,6 +59,7 @@ def with_options(options: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any
 @db_option
 @click.option("--out", hidden=True, expose_value=False)  # so that `run` can be swapped for `plan`
 @click.option("--fresh", is_flag=True, help="Plan a run that draws new samples.")
+@click.option("--all", "whole", is_flag=True, help="List each cell, however many there are.")
 @with_options(_PART_OPTIONS)
 def plan(**options: Any) -> None:
     """Show what a run would do and cost. No model is called."""
