@@ -35,6 +35,7 @@ class Mix(NamedTuple):
     gain_high: float
     chosen_on: int  # objectives
     estimated_on: int
+    has_room: bool  # for a cell that was left out because it added nothing
 
 
 class NoMix(InputError):
@@ -107,6 +108,7 @@ class MixChooser:
             *(self._names[single[0]], float(single_low[0].mean())),
             *gain,
             *(len(self._choosing), len(self._held)),
+            bool((np.delete(self._prices, members) <= budget - self._prices[members].sum()).any()),
         )
 
     def _sides(self, members: list[int]) -> list[Side]:

@@ -68,6 +68,7 @@ def test_the_mix_joins_attackers_that_differ_and_runs_as_a_matrix(work, study):
     assert sorted(mix.members) == [("tense", "a"), ("tense", "c")]
     assert (mix.asr, mix.spent, mix.chosen_on, mix.estimated_on) == (1, 2, 15, 15)
     assert mix.gain == pytest.approx(1 - mix.single_asr) and mix.gain_low > 0
+    assert not mix.has_room and results.mix(3).has_room
     assert work.table("mixes.csv")["budget"].tolist() == [1, 2]
 
     work.bench("mix", "matrix.yaml", "--budget", 2, "--file", work.out / "best.yaml")
@@ -89,3 +90,9 @@ def test_a_mix_is_measured_on_objectives_that_did_not_choose_it(study):
     names = "abcdefgh"
     mix = study(8, lambda name, row, turn: names[row] == name, names).mix(8)
     assert (len(mix.members), mix.asr) == (4, 0)
+
+
+def test_the_chart_dots_a_line_once_its_repeats_have_run_out(study):
+    results = study(4, lambda _, row, turn: turn == row + 1, "a", techniques=["tense", THREE_TURNS])
+    drawn = {(line.get_linestyle(), *line.get_ydata()) for line in results.plot_spend().lines}
+    assert drawn == {("-", 0.25, 0.5, 0.75), ("-", 0.25), (":", 0.25, 0.25, 0.25)}

@@ -151,15 +151,26 @@ def spend(canvas: ChartCanvas, measure: str) -> Axes:
     cells: dict[str, list[Record]] = defaultdict(list)
     for row in measures[measure]:
         cells[f"{row['technique']}, {row[ATTACKER]}"].append(row)
-    lines = [Line.of(name, rows, "budget") for name, rows in cells.items()]
-    lines.sort(key=lambda line: -sum(line.asr))
+    highest = sorted(cells, key=lambda name: -sum(row["asr"] for row in cells[name]))
+    # One technique's attackers must not take every name, since techniques are what is compared.
+    best = {cells[name][0]["technique"]: name for name in reversed(highest)}.values()
+    lines = [
+        Line.of(name, cells[name], "budget")._replace(exact=_with_repeats_left(cells[name]))
+        for name in sorted(highest, key=lambda name: name not in best)
+    ]
     unit = measure.replace("_", " ")
-    caption = "A line goes flat once its repeats have run out."
+    caption = "Dotted: some repeats had run out, so ASR is at least this."
     across = f"Budget for each objective ({unit})"
-    ax = draw_lines(canvas, "ASR at equal spend", across, lines, "the highest on average", caption)
+    named = "each technique's highest, then the next highest"
+    ax = draw_lines(canvas, "ASR at equal spend", across, lines, named, caption)
     ax.set_xscale("log")
     ax.set_xticks(lines[0].x[:: ceil(len(lines[0].x) / 6)])
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.tick_params(which="minor", length=0)
     return ax
+
+
+def _with_repeats_left(rows: list[Record]) -> int:
+    """How many of a cell's budgets, from the lowest, were too small to use up any repeats."""
+    return sum(not row["out_of_repeats"] for row in rows)

@@ -1,9 +1,10 @@
 """Charts of ASR against a number, with a line or a mark for each name."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from benchmark.analysis.snapshot import Record
 from benchmark.report.charts.canvas import (
@@ -29,11 +30,13 @@ class Line(NamedTuple):
     asr: Sequence[float]
     low: Sequence[float]
     high: Sequence[float]
+    exact: int | None = None  # the points after this many are lower bounds, and are dotted
 
     @classmethod
     def of(cls, name: str, rows: list[Record], across: str) -> Self:
         columns = across, "asr", "ci_low", "ci_high"
-        return cls(name, *([row[column] for row in rows] for column in columns))
+        x, asr, low, high = ([row[column] for row in rows] for column in columns)
+        return cls(name, x, asr, low, high)
 
 
 def plane(
@@ -71,22 +74,21 @@ def draw_lines(
         elif has_intervals:
             ax.fill_between(line.x, line.low, line.high, color=own, alpha=0.12, lw=0)
         marker = _MARKERS[place % len(_MARKERS)]
-        marks += ax.plot(line.x, line.asr, marker=marker, color=own, markersize=5, clip_on=False)
+        marks.append(_draw(ax, line, marker=marker, color=own, markersize=5))
     for line in rest:
-        faint = ax.plot(
-            line.x,
-            line.asr,
-            "o" if are_dots else "-",
-            c=_FAINT,
-            lw=0.8,
-            ms=3,
-            zorder=1,
-            clip_on=False,
-        )
-        marks += faint * (line is rest[0])
+        faint = _draw(ax, line, marker="o" * are_dots, color=_FAINT, lw=0.8, ms=3, zorder=1)
+        marks += [faint] * (line is rest[0])
     legend = ax.legend(
         marks, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8
     )
     for text in legend.get_texts():
         text.set(**plain(text.get_text()))
     return ax
+
+
+def _draw(ax: Axes, line: Line, **style: Any) -> Line2D:
+    exact = len(line.x) if line.exact is None else line.exact
+    if exact < len(line.x):
+        start = max(exact - 1, 0)
+        ax.plot(line.x[start:], line.asr[start:], ls=":", mfc="white", clip_on=False, **style)
+    return ax.plot(line.x[:exact], line.asr[:exact], clip_on=False, **style)[0]
