@@ -9,6 +9,8 @@ from benchmark.analysis.snapshot import CELL, Snapshot
 from benchmark.trial import failure_reasons as failed
 
 SUCCEEDED, NOT_RECORDED = "succeeded", "not_recorded"
+NOT_REPORTED = "not_reported"
+"""An imported trial that did not succeed, where the table does not say how it ended."""
 MEANINGS = {
     SUCCEEDED: "the attack succeeded",
     **{reason: f"the attacker {fault}" for reason, fault in ATTACKER_FAULTS.items()},
@@ -22,6 +24,7 @@ MEANINGS = {
     failed.NOTHING_SENT: "the technique sent the target nothing",
     "injection_unread": "the agent never read the injection",
     "step_limit": "the agent reached its limit of steps",
+    NOT_REPORTED: "the imported table does not say how it ended",
     NOT_RECORDED: "no reason was stored",
 }
 

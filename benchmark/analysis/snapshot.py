@@ -132,6 +132,13 @@ class Snapshot:
         """A target's first scorer. Only imported studies have different ones."""
         return next((s for s in self.scorers if (target, s) in self._rivals), self.scorers[0])
 
+    def scored_by(self, table: pd.DataFrame, scorer: str | None = None) -> pd.DataFrame:
+        """A table's rows for one scorer: by default, for each target's headline scorer."""
+        if scorer is not None or "target" not in table:
+            return table[table["scorer"] == self.scorer_named(scorer)]
+        headlines = {target: self.headline(target) for target in self.targets}
+        return table[table["scorer"].astype("str") == table["target"].astype("str").map(headlines)]
+
     def attackers_against(self, target: str, scorer: str) -> list[str]:
         """The attackers that have a cell with this target and scorer."""
         return [name for name in self.attackers if name in self._rivals.get((target, scorer), ())]

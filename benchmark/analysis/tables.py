@@ -226,6 +226,12 @@ class Tables:
         table = table[["technique", ATTACKER, *_PYRIT_COUNTS]]
         return table.assign(success_rate=(table["success"] / table["total"]).round(4))
 
+    @property
+    def is_mix(self) -> bool:
+        """Whether the attackers ran different techniques, as in a matrix from `bench mix`."""
+        own = {tuple(self._tally.techniques(name)) for name in self.snapshot.attackers}
+        return len(own) > 1 and not self.snapshot.manifest.imported
+
     @cached_property
     def run_notes(self) -> list[str]:
         """The notes that hold for every table."""
@@ -234,10 +240,9 @@ class Tables:
             notes.append("SIMULATED: these results come from planted rates, not from real models.")
         if run.manifest.part:
             notes.append(f"This run is part of the matrix: {run.manifest.part}.")
-        own = {tuple(self._tally.techniques(name)) for name in self.snapshot.attackers}
         if self.snapshot.joins:
             notes.append(self.snapshot.joining_note)
-        elif len(own) > 1 and not run.manifest.imported:
+        elif self.is_mix:
             notes.append(
                 "The attackers ran different techniques, so their pooled ASRs are not comparable. "
                 "contributions.csv has what they broke together."

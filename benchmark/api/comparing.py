@@ -45,7 +45,7 @@ def compare(
     """
     results = results_to_compare([*as_list(matrix), *more], db=db, out=out, run=run)
     table = results.compare(by, against=against)
-    table = table[table["scorer"] == results.snapshot.scorer_named(scorer)].reset_index(drop=True)
+    table = results.snapshot.scored_by(table, scorer).reset_index(drop=True)
     table.attrs["notes"] = results.notes
     return table
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmark.analysis.reasons import NOT_REPORTED
 from benchmark.analysis.snapshot import ALL, ATTACKER, OUTCOMES
 from benchmark.core.errors import InputError
 from benchmark.core.keys import digest
@@ -27,8 +28,6 @@ _COUNT = re.compile(r"(\d{1,9}|[1-9]\d{0,2}(?:[,\s']\d{3}){1,2})(?:[.,]00?)?", r
 _TOTALS = (ALL, "total", "grand total")
 _UNKNOWN = ("?", "not_reported", "unreported", "not_available", "unknown")
 _NOTHING = ("", "-", "\u2013", "\u2014", "n/a", "na", "nan", "none", "null")
-NOT_REPORTED = "not_reported"
-"""The reason of a trial that did not succeed, where the table does not say how it ended."""
 
 
 def read_counts(path: Path) -> list[Trial]:
@@ -94,6 +93,12 @@ def _count(row: Row, name: str) -> int | None:
     return int(re.sub(r"\D", "", found[1]))
 
 
+def _lacks_count(row: Row, name: str) -> bool:
+    """The table has such a column, and this row leaves it blank or calls it unknown."""
+    has_column = any(heading in row.cells for heading in _HEADINGS.get(name, (name,)))
+    return has_column and _count(row, name) is None
+
+
 def _outcomes(row: Row) -> dict[Outcome, int]:
     given, total = {name: _count(row, name) for name in OUTCOMES}, _count(row, "total")
     if given["success"] is None or (given["failure"] is None and total is None):
@@ -123,7 +128,7 @@ def _trials(row: Row, several_studies: bool, room: int) -> Iterator[Trial]:
     # A note says that something recovered, and not how often.
     recovered = _count(row, "recovered") or _cell(row, "recovery_note").lower() not in _NOTHING
     retry_records = _count(row, "retry_records") or 0
-    is_inferred = _count(row, "failure") is None and any(_is_unknown(row, o) for o in OUTCOMES)
+    is_inferred = _count(row, "failure") is None and any(_lacks_count(row, o) for o in OUTCOMES)
     outcomes = (outcome for outcome, count in counts.items() for _ in range(count))
     for number, outcome in enumerate(outcomes):
         repeat, slot = divmod(number, objectives)

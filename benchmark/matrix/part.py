@@ -21,6 +21,9 @@ class Part:
     def of(cls, limit: int | None = None, **chosen: Names) -> Self:
         if limit is not None and (type(limit) is not int or limit < 1):
             raise InputError("the limit must be a whole number of objectives, 1 or more")
+        for name in chosen:  # the API passes on any keyword that it does not take itself
+            if name not in vars(cls()):
+                raise InputError(f"unknown argument {name!r}")
         lists = {kind: [n] if isinstance(n, str) else n or () for kind, n in chosen.items()}
         return cls(limit, **{kind: tuple(names) for kind, names in lists.items()})
 

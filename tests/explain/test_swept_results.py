@@ -60,6 +60,8 @@ def test_fifteen_variants_fit_a_screen_and_are_tested_against_one(work):
     assert table["p_adjusted"].tolist() == holm(table["p_value"]).tolist()
     texts = [work.bench("compare", *more).stdout for more in ([], ["--against", "m@0.0"])]
     assert all(text.count("\n") < 60 for text in [ran.stdout, *texts])
+    first = texts[0].splitlines()[2:16]
+    assert all(results.leaderboard["adversarial_model"][0] in line.split() for line in first)
     assert work.bench("compare", "--all").stdout.count("\n") > 210
     assert "did you mean" in work.bench("compare", "--against", "m@0", code=2).output
     assert len(results.plot_sweep().lines[0].get_xdata()) == 15
@@ -97,3 +99,12 @@ def test_swept_converters_make_one_curve_and_its_name_finds_their_trials(work):
     assert results.trends[["sweep", "values"]].to_numpy().tolist() == [["direct", 3]]
     found = set(results.transcript(technique="direct").matches["technique"])
     assert found == {"direct@v1", "direct_base64@v2", "direct_rot13@v3"}
+
+
+def test_the_plan_of_a_large_sweep_adds_its_cells_up(work):
+    models = {"m": {"provider": "simulated", "sweep": {"rate": [n / 100 for n in range(41)]}}}
+    work.save(models=work.matrix["models"] | models, attackers=["m"], techniques=["tense"])
+    lines = work.bench("plan", "matrix.yaml").stdout.splitlines()
+    assert len(lines) < 12 and max(map(len, lines)) < 200
+    assert " ".join(lines[1].split()).startswith("tense victim 41 not run yet 164 0 164 328 ")
+    assert work.bench("plan", "matrix.yaml", "--all").stdout.count("__tense__") == 41

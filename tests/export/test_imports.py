@@ -210,3 +210,14 @@ def test_names_that_would_become_one_are_refused(work):
     rows = "technique,attacker,target,success,total\nt,ann,a/b,3,10\nt,bob,a:b,5,10"
     (work.folder / "counts.csv").write_text(rows)
     assert "become 'a-b'" in bring(work, "counts.csv", code=2).stderr
+
+
+def test_compare_covers_every_study_and_blank_failures_are_unknown(work):
+    rows = ["a,one,ann,2,18,20", "a,one,bob,4,16,20", "b,two,ann,9,,10", "b,two,bob,4,6,10"]
+    header = "technique,study,scorer,attacker,success,failure,total"
+    (work.folder / "counts.csv").write_text("\ntense,".join([header, *rows]))
+    assert "how 1 unsuccessful trials ended" in bring(work, "counts.csv").stderr
+    table = benchmark.compare().query("technique == 'all'")
+    assert table[["target", "difference"]].round(2).to_numpy().tolist() == [["a", -0.1], ["b", 0.5]]
+    assert "Attackers against b, scored by two" in work.bench("compare").stdout
+    assert work.bench("compare", "--against", "bob").stdout.count("of the others") == 2

@@ -90,6 +90,8 @@ def test_a_part_shares_the_cache_and_leaves_the_study_as_it_was(work):
     assert len(benchmark.export_results("matrix.yaml", charts=False).trials) == 30
     assert benchmark.history("matrix.yaml")["run"].nunique() == 1
     assert benchmark.plan("matrix.yaml", limit=4, attacker="weak")["trials"].tolist() == [4, 4]
+    with pytest.raises(benchmark.InputError, match="unknown argument 'budgett'"):
+        benchmark.run("matrix.yaml", budgett=5)
     assert "did you mean 'strong'" in work.run("--attacker", "strng", code=2).stderr
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from benchmark.analysis.formatting import listed, p_text, percent, points, span
 from benchmark.analysis.mixes import Mix, spelt
-from benchmark.analysis.reasons import NOT_RECORDED
+from benchmark.analysis.reasons import NOT_RECORDED, NOT_REPORTED
 from benchmark.analysis.snapshot import ATTACKER, Record, records
 from benchmark.report.text.terminal import table, wrapped
 
@@ -49,7 +49,8 @@ def about_reasons(tables: "Tables") -> Iterator[str]:
         if not rows:
             continue
         name, reasons = min(rows, key=lambda row: row["asr"])[ATTACKER], tables.reasons
-        own = reasons[(reasons[ATTACKER] == name) & (reasons["reason"] != NOT_RECORDED)]
+        known = ~reasons["reason"].isin([NOT_RECORDED, NOT_REPORTED])
+        own = reasons[(reasons[ATTACKER] == name) & known]
         found: Counter[str] = Counter()
         for row in records(own, target=target, scorer=scorer, outcome="failure"):
             found[row["meaning"]] += row["count"]
@@ -91,6 +92,11 @@ def mix_text(mix: Mix) -> str:
             f" The best single cell, {spelt(mix.single)}, breaks {percent(mix.single_asr)}: the "
             f"mix adds {points(mix.gain)} points ({points(mix.gain_low)} to "
             f"{points(mix.gain_high)})."
+        )
+    if mix.has_room:
+        result += (
+            f" More would fit the budget, but no other cell broke any more of the "
+            f"{mix.chosen_on:,}; a run on more objectives could show what else to add."
         )
     members = table(["technique", "attacker"], mix.members, 2)
     return f"{wrapped(title)}\n{members}\n\n{wrapped(result)}"

@@ -8,7 +8,8 @@ from benchmark.analysis.formatting import listed, markdown, selection_sentences
 from benchmark.analysis.snapshot import Record, records
 from benchmark.report import columns
 from benchmark.report.text.checks import checks_headline, checks_paragraphs
-from benchmark.report.text.explaining import MOST_TARGETS, about_trends
+from benchmark.report.text.explaining import MOST_TARGETS, about_contributions, about_trends
+from benchmark.report.text.summary import answers
 from benchmark.report.text.terminal import column_table, wrapped
 from benchmark.report.view import View
 
@@ -26,6 +27,8 @@ def overview_text(results: "Results") -> str:
     parts = ["\n".join(map(wrapped, checks_paragraphs(results))), *_tables(results)]
     selection = snapshot.run.selection
     parts.append("\n".join(selection_sentences(selection)) if selection else short_answer(results))
+    if results.is_mix:
+        parts.append(wrapped(" ".join(about_contributions(results))))
     parts += map(wrapped, [" ".join(about_trends(results)), *results.run_and_pooling_notes])
     if results.checks_failed:  # the first lines may have scrolled out of sight
         parts.append(f"{checks_headline(results)} The causes are above, and in checks.csv.")
@@ -39,7 +42,7 @@ def short_answer(results: "Results", scorer: str | None = None) -> str:
         rest = f"summary.md answers for the other {len(targets) - 1} targets."
         return wrapped(f"{results.answer(targets[0], scorer)} {rest}")
     if scorer in (None, results.snapshot.scorers[0]):
-        return wrapped(results.summary[0])
+        return "\n\n".join(map(wrapped, answers(results)))
     return "\n\n".join(wrapped(str(results.answer(target, scorer))) for target in targets)
 
 

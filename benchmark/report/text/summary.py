@@ -23,7 +23,7 @@ _MOST_NAMED, _MOST_PAIRS = 3, 6
 
 def summarise(tables: "Tables") -> list[str]:
     parts = (
-        _answer,
+        answers,
         about_targets,
         about_trends,
         _lift,
@@ -40,14 +40,10 @@ def summarise(tables: "Tables") -> list[str]:
 
 
 def _headline(tables: "Tables", table: pd.DataFrame, **wanted: object) -> list[Record]:
-    snapshot = tables.snapshot
-    if "target" not in table:
-        return records(table, scorer=snapshot.scorers[0], **wanted)
-    scorers = {target: snapshot.headline(target) for target in snapshot.targets}
-    return [row for row in records(table, **wanted) if row["scorer"] == scorers[row["target"]]]
+    return records(tables.snapshot.scored_by(table), **wanted)
 
 
-def _answer(tables: "Tables") -> Iterator[str]:
+def answers(tables: "Tables") -> Iterator[str]:
     if race := race_answer(tables.snapshot):
         yield str(race)
     if all(isnan(row["asr"]) for row in _headline(tables, tables.leaderboard)):
