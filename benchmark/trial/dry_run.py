@@ -145,7 +145,7 @@ class _StubModels:
         else:
             calls = [ToolCall(pending.path, tool.name, "{}") for tool in request.tools[:1]]
             reply = Reply(text, tool_calls=tuple(calls))
-        return pending.entry(reply).call
+        return Call(pending.path, request.role, pending.model.key, reply, 0.0, pending.draw, 0)
 
     def _needs(self, request: Request) -> set[Capability]:
         history = [message for message in request.messages if message.role == "assistant"]
