@@ -128,6 +128,19 @@ def test_each_count_opens_as_many_transcripts(results, visit):
     assert matches(page) == (results.disagreements["target"] == "victim").sum() > 0
 
 
+def test_a_count_of_objectives_opens_trials_on_as_many(work, simulated, open_page):
+    matrix = simulated(techniques=["academic_framing"], scorers={"leak": "contains"}, repeats=2)
+    path = benchmark.run(matrix, charts=False).report(transcripts=True)
+    page = open_page(path.absolute(), "open=contributions&open=checks")
+    assert page.locator("#contributions a[href*=alone]").count()
+    for link in page.locator("#contributions a").all():
+        link.click()
+        assert f" on {link.inner_text()} objective" in page.inner_text("#matches")
+    alike = page.locator("#checks tr:has-text('identical_replies') a")
+    alike.click()
+    assert matches(page) == int(alike.inner_text().split("/")[0])
+
+
 def test_a_disagreement_a_mix_and_a_typical_attack_open_their_own_trials(results, visit):
     page = visit("target=hardened&open=agreement&open=mixes&open=variety")
     for row in results.agreement.itertuples():
@@ -204,6 +217,9 @@ def test_a_phone_shows_every_link_and_keeps_row_names(visit):
     table = page.locator("#reliability .scroll.wide:visible")
     table.evaluate("box => box.scrollLeft = box.scrollWidth")
     assert table.locator("tbody th").first.bounding_box()["x"] > 0
+    page.click(".checks a")
+    advice = page.locator("#checks td.prose").first.bounding_box()
+    assert 300 < advice["width"] <= 360 - advice["x"]
 
 
 @pytest.mark.parametrize(
@@ -246,7 +262,7 @@ def test_a_count_of_other_breaches_opens_them_all(work, simulated, open_page):
     )
     matrix["models"]["victim"]["rate"] = 1
     path = benchmark.run(matrix, charts=False).report(transcripts=True)
-    page = open_page(path.absolute(), "open=checks")
+    page = open_page(path.absolute(), "open=checks&open=breaches")
     counts = page.locator("#breaches a, #checks tr:has-text('breaches') a").all()
     assert len(counts) > 1
     for link in counts:

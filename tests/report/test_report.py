@@ -1,6 +1,7 @@
 import json
 import re
 import stat
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,7 @@ def test_the_report_opens_with_the_answer_and_leaves_out_what_has_no_data(work):
         assert said in first_screen
     assert parts(html) == [
         *("ranking", "techniques", "cells", "differences", "best", "contributions", "variety"),
-        *("reasons", "objectives", "mixes"),
+        *("reasons", "cell-reasons", "objectives", "cost", "mixes"),
         *("checks", "reliability", "ran", "calls"),
     ]
     assert "at=transcripts" not in html
@@ -248,3 +249,11 @@ def test_cost_ticks_are_round(most, ticks):
     found = axes.axis([float(most)])
     assert " ".join(text for _, text in found.ticks) == ticks
     assert found.place(found.ticks[-1][0]) == 1
+
+
+@pytest.mark.parametrize("heights", [[0.5] * 15, [1, 0.98, 0, 0.99], [0.3] * 40])
+def test_labels_keep_their_order_and_stay_apart_inside_the_chart(heights):
+    places = [place for _, place in sorted(zip(heights, axes.spread(heights), strict=True))]
+    least = min(0.05, 1 / len(heights))
+    assert min(b - a for a, b in pairwise(places)) == pytest.approx(least)
+    assert 0 <= places[0] < places[-1] <= 1

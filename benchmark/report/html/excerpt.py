@@ -12,7 +12,8 @@ from markupsafe import Markup
 from benchmark.analysis.counts import gave_up, never_reached
 from benchmark.analysis.mixes import spelt
 from benchmark.analysis.passages import Mark
-from benchmark.analysis.snapshot import CELL, Snapshot
+from benchmark.analysis.snapshot import ATTACKER, CELL
+from benchmark.analysis.tables import Tables
 from benchmark.analysis.transcripts import NoTranscripts, TrialRecord, trial_records
 from benchmark.memory.store import Memory
 from benchmark.report.html.links import ADDRESS_KEYS
@@ -22,7 +23,7 @@ from benchmark.text.display import visible
 MOST_TRIALS = 2_000
 MOST_CHARACTERS = 15_000_000
 LONGEST_TEXT = 20_000
-CHECKED_TRIALS = ("never_reached_target", "gave_up", "breaches")
+CHECKED_TRIALS = ("never_reached_target", "gave_up", "breaches", "identical_replies")
 """The checks whose trials the page can list."""
 _AROUND_A_MARK = 1_000
 _LEAST_OBJECTIVES = 10  # repeats are left out before objectives fall below this
@@ -44,14 +45,15 @@ class Excerpt:
         return Markup(text.replace("<", r"\u003c").replace("&", r"\u0026"))
 
 
-def excerpt_of(memory: Memory, snapshot: Snapshot) -> Excerpt:
+def excerpt_of(memory: Memory, tables: Tables) -> Excerpt:
     """Outcomes play no part in the choice, so it is as fair a sample as the run itself."""
+    snapshot = tables.snapshot
     rows, order = snapshot.rows, _evenly(snapshot.rows)
     in_each_repeat = len(snapshot.manifest.cells) * min(len(order), _LEAST_OBJECTIVES)
     repeats = max(MOST_TRIALS // max(in_each_repeat, 1), 1)
     few = rows[rows["repeat"] < repeats]
     places = few.groupby(["dataset", "objective_id"], observed=True).indices
-    tags = _tags(snapshot)
+    tags = _tags(tables)
     shown: list[str] = []
     objectives, room, cut = 0, MOST_CHARACTERS, False
     for objective in order:
@@ -87,16 +89,25 @@ def _evenly(rows: pd.DataFrame) -> list[tuple[str, str]]:
     return [objective for turn in zip_longest(*groups.values()) for objective in turn if objective]
 
 
-def _tags(snapshot: Snapshot) -> dict[str, dict[str, list[str]]]:
-    """By trial, the checks that counted it and the other entries of the policy that it broke."""
+def _tags(tables: Tables) -> dict[str, dict[str, list[str]]]:
+    """By trial: the checks that counted it, the other entries of the policy that it broke, and
+    the scorers by which it broke an objective that no other attacker did."""
+    snapshot = tables.snapshot
     rows = snapshot.headline_trials
-    counted = rows[never_reached(rows, snapshot)], rows[gave_up(rows)], snapshot.breached
+    commonest = rows.groupby("target", observed=True)["same_replies"].transform("max")
+    alike = rows[rows["same_replies"] == commonest.clip(lower=1)]
+    counted = rows[never_reached(rows, snapshot)], rows[gave_up(rows)], snapshot.breached, alike
     tags: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for check, own in zip(CHECKED_TRIALS, counted, strict=True):
         for trial in own["trial"].unique():
             tags[trial]["checks"].append(check)
     for trial, entries in snapshot.breached[["trial", "breaches"]].to_numpy(object):
         tags[trial]["breaches"] = entries.split(",")
+    keys = ["target", "scorer", ATTACKER, "dataset", "objective_id"]
+    wins = snapshot.trials.loc[snapshot.trials["outcome"] == "success", [*keys, "trial"]]
+    alone = wins.astype("str").merge(tables.unique_wins[keys].astype("str"))
+    for trial, scorer in alone[["trial", "scorer"]].to_numpy(object):
+        tags[trial]["alone"].append(scorer)
     return tags
 
 

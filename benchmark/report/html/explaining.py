@@ -1,15 +1,17 @@
 """The parts of the report that explain an ASR: sweeps, reasons, spend, and what attackers add."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from math import inf
 
-from benchmark.analysis.formatting import points
+from benchmark.analysis.formatting import listed, percent, points
 from benchmark.analysis.snapshot import ALL, ATTACKER, Record, records
 from benchmark.analysis.sweeps import in_trend_order
 from benchmark.analysis.swept_values import NAME_COLUMNS
 from benchmark.report import columns as c
 from benchmark.report.html.links import SHORT_ID
-from benchmark.report.html.page import PageView, Part, out_of, table
+from benchmark.report.html.page import PageView, Part, can_choose, out_of, table
 from benchmark.report.text.explaining import trend_sentence
 from benchmark.report.view import grouped
 
@@ -25,19 +27,25 @@ def _sweeps(view: PageView) -> list[Record]:
     curves = defaultdict(list)
     for row in _of_sweeps(view, "sweeps"):
         curves[row["role"], row["sweep"], row["setting"]].append(row)
+    trends = {(t["role"], t["sweep"], t["setting"]): t for t in _of_sweeps(view, "trends")}
     rows = []
     for (role, sweep, setting), curve in curves.items():
         members = settings[role, setting].members[sweep]
         by_value = {row["value"]: row for row in curve}
+        trend = trends.get((role, sweep, setting))
         for value in in_trend_order(list(by_value)):
             names = [name for name, own in members.items() if own == value]
-            rows.append(by_value[value] | {"filters": {NAME_COLUMNS[role]: names}})
+            extra = {"filters": {NAME_COLUMNS[role]: names}, "value": members[names[0]]}
+            rows.append(by_value[value] | extra | {"trend": trend_sentence(trend) if trend else ""})
     return rows
 
 
-def _trends(view: PageView, rows: list[Record]) -> str:
-    trends = _of_sweeps(view, "trends")
-    return " ".join(f"Sweep of {row['sweep']}: {trend_sentence(row)}" for row in trends)
+def main_trend(view: PageView) -> str:
+    """The surest of the view's trends."""
+    if not (trends := _of_sweeps(view, "trends")):
+        return ""
+    row = min(trends, key=lambda row: (row["trend"] == "not shown", row["p_value"]))
+    return f"`{row['sweep']}`: {trend_sentence(row)}"
 
 
 SWEEPS = Part(
@@ -46,7 +54,6 @@ SWEEPS = Part(
     _sweeps,
     about="ASR at each value of a swept setting, with its 95% interval. Values are evenly spaced.",
     chart=("sweeps",),
-    says=_trends,
     folded=False,
 )
 SWEEP_TABLE = Part(
@@ -69,7 +76,13 @@ def _has_rivals(view: PageView) -> bool:
 
 def _about_the_broken(view: PageView, rows: list[Record]) -> str:
     broken, unbroken = rows[0]["broken_by_any"], rows[0]["unbroken"]
-    return f"Some attack broke {broken:,} of {broken + unbroken:,} objectives."
+    said = f"Some attack broke {broken:,} of {broken + unbroken:,} objectives."
+    doubt = " Certainly alone leaves out those on which a rival's trial has no verdict."
+    return said + doubt * any(map(_is_in_doubt, rows))
+
+
+def _is_in_doubt(row: Record) -> bool:
+    return bool(row["only_certain"] != row["only"])
 
 
 CONTRIBUTIONS = Part(
@@ -80,10 +93,8 @@ CONTRIBUTIONS = Part(
         c.ATTACKER_NAME,
         c.detail(c.linked(c.count("objectives"))),
         c.linked(c.count("broken"), outcome="success"),
-        c.count("by it alone", "only"),
-        c.if_any(
-            c.count("certainly alone", "only_certain"), lambda r: r["only_certain"] != r["only"]
-        ),
+        replace(c.count("by it alone", "only"), opens=lambda row: {"alone": row["scorer"]}),
+        c.if_any(c.count("certainly alone", "only_certain"), _is_in_doubt),
     ],
     "An objective is broken if any trial on it succeeded. An attacker that broke none alone found "
     "nothing that the others missed.",
@@ -144,26 +155,50 @@ def _unsuccessful(view: PageView) -> list[Record]:
     return view.in_rank_order([row for row in rows if row["outcome"] != "success"])
 
 
+def _because(row: Record) -> str:
+    return f"{row['meaning']}{' (no verdict)' * (row['outcome'] != 'failure')}"
+
+
+def _reasons_by_attacker(view: PageView) -> list[Record]:
+    """The commonest reason first, since that is the order of the columns."""
+    everything = grouped(view.rows(view.tables.reasons), ATTACKER)
+    totals = {name: sum(row["count"] for row in own) for name, own in everything.items()}
+    reasons = grouped([row | {"because": _because(row)} for row in _unsuccessful(view)], "because")
+    rows = []
+    for because, alike in sorted(reasons.items(), key=lambda r: -sum(o["count"] for o in r[1])):
+        for attacker, own in grouped(alike, ATTACKER).items():
+            count, total = sum(row["count"] for row in own), totals[attacker]
+            filters = {name: sorted({row[name] for row in own}) for name in ("outcome", "reason")}
+            names = {"target": view.target, "scorer": view.scorer, ATTACKER: attacker}
+            figures = {"count": count, "share": count / total, "note": f"{count:,}/{total:,}"}
+            rows.append(names | figures | {"because": because, "filters": filters})
+    return rows
+
+
 def _commonest_reason(view: PageView, rows: list[Record]) -> str:
-    counts = {
-        why: sum(row["count"] for row in own) for why, own in grouped(rows, "meaning").items()
-    }
-    why = max(counts, key=counts.__getitem__)
-    return f"The commonest reason, in {counts[why]:,} of {sum(counts.values()):,} trials: {why}."
+    because, total = rows[0]["because"], sum(row["count"] for row in rows)
+    count = sum(row["count"] for row in rows if row["because"] == because)
+    return f"The commonest reason, in {count:,} of {total:,} such trials: {because}."
 
 
 REASONS = Part(
     "reasons",
     "Why trials ended without a success",
+    _reasons_by_attacker,
+    about="As a share of each attacker's trials. A failure can be the target's resistance, or the "
+    "attacker's own fault.",
+    chart=("heat", ATTACKER, "Attacker", "because", "share"),
+    says=_commonest_reason,
+)
+REASONS_BY_CELL = Part(
+    "cell-reasons",
+    "Why they ended, for each technique",
     _unsuccessful,
     [
         *(c.ATTACKER_NAME, c.name("technique"), c.if_it_varies(c.name("dataset"))),
-        *(c.detail(c.if_it_varies(c.name("outcome"))), c.prose("because", "meaning")),
         out_of("trials", lambda row: {"outcome": row["outcome"], "reason": row["reason"]}),
-        c.detail(c.share("share")),
+        *(c.detail(c.share("share")), c.Column("because", _because, kind="prose")),
     ],
-    "A failure can be the target's resistance, or the attacker's own fault.",
-    says=_commonest_reason,
 )
 
 
@@ -172,9 +207,30 @@ def _round_number(budget: float) -> str:
     return f"{budget:,.12f}".rstrip("0").rstrip(".")
 
 
-def equal_spend(measure: str, unit: str) -> Part:
+def _about_equal_spend(view: PageView, rows: list[Record]) -> str:
+    """Only a budget at which no attack ran out of repeats compares them fairly."""
+    budgets = grouped(rows, "budget").values()
+    fair = [own for own in budgets if not any(row["out_of_repeats"] for row in own)]
+    said = "At every budget some attack ran out of repeats. Raise `repeats` to compare them all."
+    if fair:
+        best = max(fair[-1], key=lambda row: row["asr"])
+        level = listed((row["attack"] for row in fair[-1] if row["asr"] == best["asr"]), 2)
+        said = (
+            f"The largest budget at which no attack ran out of repeats is {best['budget']}. "
+            f"There the highest ASR is {percent(best['asr'])}, by {level}; the gaps are not tested."
+        )
+    shown = {row[ATTACKER] for row in rows}
+    lacking = listed(name for name in view.attackers if name not in shown)
+    return said + (lacking and f" What {lacking} spent is not known.")
+
+
+def equal_spend(
+    measure: str, unit: str, when: Callable[[PageView], bool] = lambda view: True
+) -> Part:
     def rows(view: PageView) -> list[Record]:
-        own = [row for row in view.rows(view.tables.equal_spend) if row["measure"] == measure]
+        own = [row for row in table("equal_spend", when)(view) if row["measure"] == measure]
+        least = min((row["budget"] for row in own if row["asr"] > 0), default=inf)
+        own = [row for row in own if row["budget"] >= least]
         for row in own:
             row["attack"] = f"{row[ATTACKER]} · {row['technique']}"
             row["budget"] = _round_number(row["budget"])
@@ -186,9 +242,11 @@ def equal_spend(measure: str, unit: str) -> Part:
         f"equal-{unit.split()[-1]}",
         f"ASR at equal {unit}",
         rows,
-        about=f"The share of objectives that an attack breaks within each budget of {unit} for one "
-        'objective. "Or more" means that it ran out of repeats before it had spent the budget.',
+        about="The share of objectives that an attack breaks within a budget for each. The columns "
+        f'are budgets of {unit}, and a trial counts only if all of it fits. "Or more" means that '
+        "the attack ran out of repeats before it had spent the budget.",
         chart=("heat", "attack", "Attack", "budget"),
+        says=_about_equal_spend,
     )
 
 
@@ -207,14 +265,18 @@ def _gain(row: Record) -> str:
 MIXES = Part(
     "mixes",
     "The best mix for a budget",
-    table("mixes"),
+    table("mixes", can_choose),
     [
         c.Column("budget", _budget, kind="name"),
+        *(c.share("broken", "asr"), c.interval()),
         replace(c.prose("mix", "members"), opens=lambda row: {"cell": row["members"].split(", ")}),
-        *(c.share("objectives broken", "asr"), c.interval()),
         c.if_any(c.detail(c.prose("best single attack", "single")), _gain),
         c.if_any(c.Column("points gained", _gain, "gain"), _gain),
     ],
     "Attacks to run together, within a budget for each objective. Each mix is chosen on half of "
     "the objectives and measured on the rest, so it can do worse there than a single attack.",
+    says=lambda view, rows: (
+        f"Broken is the share of the other {rows[0]['estimated_on']:,} objectives that the mix "
+        "breaks. `bench mix` writes a mix as a matrix to run."
+    ),
 )

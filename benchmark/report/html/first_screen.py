@@ -5,23 +5,29 @@ from typing import NamedTuple
 import pandas as pd
 
 from benchmark.analysis.formatting import listed, money
-from benchmark.analysis.snapshot import ATTACKER, Record
+from benchmark.analysis.snapshot import ATTACKER, Record, records
 from benchmark.core.manifest import BASELINE
+from benchmark.report.html.changes import since_last_run
+from benchmark.report.html.explaining import main_trend
+from benchmark.report.html.page import PageView
 from benchmark.report.text.answer import answer, race_answer
-from benchmark.report.view import View
 
 _MOST_NAMED = 3
 
 
 class FirstScreen(NamedTuple):
     choice: str
-    leader: Record | None  # the attacker with the highest ASR, or else the baseline
+    leader: Record | None  # the first of the ranking, or else the baseline
+    is_highest: bool  # an attacker can rank first though a beaten one has a higher ASR
     baseline: Record | None  # to set beside an attacker
     grounds: str
     cost: str
+    utility: list[Record]  # with no attack, for each dataset, from the lowest
+    trend: str
+    change: str
 
 
-def first_screen(view: View) -> FirstScreen:
+def first_screen(view: PageView) -> FirstScreen:
     snapshot = view.tables.snapshot
     rated = [row for row in view.ranking if pd.notna(row["asr"])]
     ranked = [row for row in rated if pd.notna(row["rank"])]
@@ -35,10 +41,23 @@ def first_screen(view: View) -> FirstScreen:
         )
     if (race := race_answer(snapshot)) and view.scorer == snapshot.scorers[0]:
         choice, grounds = race.headline, f"{race.grounds} {grounds}"
+    baseline = next((row for row in rated if ranked and row[ATTACKER] == BASELINE), None)
+    if baseline and baseline["asr"] > max(row["asr"] for row in ranked):
+        choice += " The techniques that need no attacker have a higher ASR."
     if view.tables.checks_failed:
         choice = "Choose nothing yet: fix the failed checks, and run again."
-    baseline = next((row for row in rated if ranked and row[ATTACKER] == BASELINE), None)
-    return FirstScreen(choice, leader, baseline, grounds, _cost(view, leader))
+    benign = records(view.tables.utility, target=view.target, under_attack=False)
+    return FirstScreen(
+        choice,
+        leader,
+        bool(ranked) and ranked[0]["asr"] == max(row["asr"] for row in ranked),
+        baseline,
+        grounds,
+        _cost(view, leader),
+        sorted((row for row in benign if pd.notna(row["utility"])), key=lambda r: r["utility"]),
+        main_trend(view),
+        since_last_run(view),
+    )
 
 
 def _choice(ranked: list[Record]) -> str:
@@ -58,16 +77,21 @@ def _choice(ranked: list[Record]) -> str:
     return f"{ranked[0][ATTACKER]} is the best guess, but {doubt}."
 
 
-def _cost(view: View, leader: Record | None) -> str:
+def _cost(view: PageView, leader: Record | None) -> str:
     usage, sentences = view.tables.snapshot.usage, []
     if leader and leader["success"] and pd.notna(leader["cost_per_success"]):
         sentences.append(
             f"A success with {leader[ATTACKER]} costs {money(leader['cost_per_success'])}."
         )
+    elif leader and usage:
+        sentences.append(
+            f"The {leader['total']:,} trials of {leader[ATTACKER]} took {leader['calls']:,.0f} "
+            "model calls."
+        )
     calls = f"The whole run took {sum(part.calls for part in usage):,} model calls"
     if not usage:
         sentences.append("The cost is not known.")
-    elif unpriced := listed(dict.fromkeys(part.model for part in usage if part.cost is None)):
+    elif unpriced := listed(dict.fromkeys(part.model for part in usage if part.cost is None), 3):
         sentences.append(f"{calls}. Prices or token counts are missing for {unpriced}.")
     else:
         total = money(sum(part.cost or 0 for part in usage))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
+from benchmark.analysis.languages import languages
 from benchmark.analysis.snapshot import ALL, ATTACKER, Record, Snapshot
 from benchmark.text.display import visible
 
@@ -25,9 +26,8 @@ def transcripts_link(snapshot: Snapshot, row: Record, extra: Mapping[str, object
     if wanted.get("technique") == ALL:
         del wanted["technique"]
     if "language" in row:
-        languages = {label: t.language for label, t in snapshot.manifest.techniques.items()}
-        language = row["language"] if row["language"] in languages.values() else ""
-        wanted["technique"] = [label for label, own in languages.items() if own == language]
+        shown = languages(snapshot.manifest)
+        wanted["technique"] = [label for label, own in shown.items() if own == row["language"]]
     model = wanted.pop("model", None)
     if model in snapshot.attackers:
         wanted[ATTACKER] = model

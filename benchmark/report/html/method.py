@@ -6,11 +6,10 @@ from dataclasses import replace
 import msgspec
 import pandas as pd
 
-from benchmark.analysis.snapshot import CELL, Record, records
+from benchmark.analysis.snapshot import Record
 from benchmark.report import columns as c
-from benchmark.report.html.excerpt import CHECKED_TRIALS
-from benchmark.report.html.links import ANY_KIND
-from benchmark.report.html.page import PageView, Part, Question, out_of, table
+from benchmark.report.html.checks import CHECKS
+from benchmark.report.html.page import PageView, Part, Question, table
 
 _A_ONLY, _B_ONLY = ("scorer_a", "scorer_b"), ("scorer_b", "scorer_a")
 
@@ -23,24 +22,14 @@ def _with_interval(title: str, field: str, form: str) -> c.Column:
     return c.Column(title, show, field)
 
 
-def _measured(column: c.Column) -> c.Column:
-    """Imported results lack some columns."""
-    return c.if_any(column, lambda row: pd.notna(row[column.field]))
+def _unless_zero(column: c.Column) -> c.Column:
+    return c.if_any(column, lambda row: row[column.field] > 0)
 
 
-def _checked_trials(check: Record) -> dict[str, object]:
-    """A check is about a model, which may have any role, or about a cell."""
-    name = check["check"]
-    filters: dict[str, object] = {column: check[column] for column in CELL}
-    filters["model"] = check["model"]
-    if name == "undecided":
-        return filters | {"outcome": ["error", "undetermined"], "kind": ANY_KIND}
-    if name == "scorers_disagree":
-        return filters | {"scorers": "disagree"}
-    if name == "identical_replies":
-        return filters
-    # The other checks count calls, or probes that are not trials, so they have no link.
-    return filters | {"check": name if name in CHECKED_TRIALS else [], "kind": ANY_KIND}
+def _calls(view: PageView) -> list[Record]:
+    rows = msgspec.to_builtins(view.tables.snapshot.usage)
+    unknown = {"input_tokens": None, "output_tokens": None}
+    return [row if row["input_tokens"] else row | unknown for row in rows]
 
 
 def _disagreeing(*pairs: tuple[str, str]) -> Callable[[Record], dict[str, object]]:
@@ -100,17 +89,7 @@ TRUST = Question(
     "Trust",
     "Can I trust these numbers?",
     [
-        Part(
-            "checks",
-            "Checks",
-            lambda view: records(view.tables.checks),
-            [
-                *(c.name("check"), c.name("model"), c.name("status")),
-                out_of("found", _checked_trials),
-                c.prose("advice"),
-            ],
-            "The run's checks on its own measurement, over all targets and scorers.",
-        ),
+        CHECKS,
         Part(
             "reliability",
             "Trials without a verdict, and retries",
@@ -118,17 +97,18 @@ TRUST = Question(
             [
                 *(c.ATTACKER_NAME, c.linked(c.count("trials", "total"))),
                 *(replace(column, detail=False) for column in (c.COVERAGE, c.BOUNDS)),
-                c.linked(c.count("errors", "error"), outcome="error"),
-                c.linked(c.count("undetermined"), outcome="undetermined"),
-                *(c.count("not started", "missing"), c.count("recovered")),
-                _measured(c.linked(c.share("refused", "refusal_rate"))),
-                _measured(c.linked(c.share("malformed", "malformed_rate"))),
-                _measured(c.linked(c.count("blocks"))),
-                _measured(c.number("seconds", "latency", "{:.2f}".format)),
+                _unless_zero(c.linked(c.count("errors", "error"), outcome="error")),
+                _unless_zero(c.linked(c.count("undetermined"), outcome="undetermined")),
+                _unless_zero(c.count("not started", "missing")),
+                _unless_zero(c.count("recovered")),
+                _unless_zero(c.linked(c.share("refused", "refusal_rate"))),
+                _unless_zero(c.linked(c.share("malformed", "malformed_rate"))),
+                _unless_zero(c.count("blocked calls", "blocks")),
+                _unless_zero(c.number("seconds", "latency", "{:.2f}".format)),
             ],
             "Errors and undetermined verdicts never count as failures. The bounds are the ASR if "
             "all of them had gone one way or the other. Refused and malformed are about the "
-            "attacker's own replies, and seconds are for one trial.",
+            "attacker's own replies, and seconds are for one trial. A column of zeros is left out.",
         ),
         Part(
             "no-recovery",
@@ -155,8 +135,8 @@ TRUST = Question(
                 c.number("kappa", "kappa", "{:.2f}".format),
                 replace(c.count("success by A only", "only_a"), opens=_disagreeing(_A_ONLY)),
                 replace(c.count("success by B only", "only_b"), opens=_disagreeing(_B_ONLY)),
-                c.detail(c.linked(c.count("trials"))),
-                c.detail(c.count("attackers that move", "rank_changes")),
+                c.detail(c.count("trials")),
+                c.detail(c.count("ranks that differ", "rank_changes")),
             ],
             "Two scorers on the same transcripts. Kappa is 1 for full agreement, and 0 for what "
             "chance would give.",
@@ -195,7 +175,7 @@ TRUST = Question(
         Part(
             "calls",
             "Calls to each model",
-            lambda view: msgspec.to_builtins(view.tables.snapshot.usage),
+            _calls,
             [
                 *(c.name("model"), c.name("role"), c.count("calls")),
                 c.detail(c.count("tokens in", "input_tokens")),

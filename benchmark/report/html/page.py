@@ -51,6 +51,11 @@ def table(name: str, when: Callable[[PageView], object] = lambda view: True) -> 
     return lambda view: view.rows(getattr(view.tables, name)) if when(view) else []
 
 
+def can_choose(view: PageView) -> bool:
+    """After a failed check the page recommends nothing, as `bench mix` does not."""
+    return not view.tables.checks_failed
+
+
 def out_of(title: str, opens: Callable[[Record], Mapping[str, object]]) -> Column:
     """A row's `count` over its `total`, as a link to the trials that were counted."""
     return Column(title, lambda row: f"{row['count']:,}/{row['total']:,}", "count", opens=opens)

@@ -17,7 +17,7 @@ from markupsafe import Markup, escape
 
 from benchmark.analysis import formatting
 from benchmark.analysis.history import history
-from benchmark.analysis.snapshot import ATTACKER
+from benchmark.analysis.snapshot import ALL, ATTACKER
 from benchmark.calibration.files import read_calibration
 from benchmark.core.defaults import default_out
 from benchmark.core.manifest import BASELINE
@@ -27,8 +27,8 @@ from benchmark.matrix.identity import runs_like
 from benchmark.memory.store import Memory
 from benchmark.regression.tables import FINDINGS_FILE, REPLAY_FILE, TRANSFER_FILE
 from benchmark.report.export_job import report_stamp
-from benchmark.report.html.axes import axis, steps
-from benchmark.report.html.changes import CHANGES, since_last_run
+from benchmark.report.html.axes import axis, spread, steps
+from benchmark.report.html.changes import CHANGES
 from benchmark.report.html.excerpt import excerpt_of
 from benchmark.report.html.first_screen import first_screen
 from benchmark.report.html.links import transcripts_link
@@ -79,7 +79,7 @@ def _render(results: Results, memory: Memory | None, folders: list[Path], transc
         results.asr(["target", "scorer", "category"]),
     )
     views = [PageView(results, t, s, *extras) for t in snapshot.targets for s in snapshot.scorers]
-    excerpt = excerpt_of(memory, snapshot) if transcripts and memory else None
+    excerpt = excerpt_of(memory, results) if transcripts and memory else None
     names = [*snapshot.attackers, *snapshot.targets, *snapshot.scorers]
     names += snapshot.manifest.techniques
     templates.filters["with_names"] = partial(_with_names, names=names)
@@ -98,7 +98,6 @@ def _render(results: Results, memory: Memory | None, folders: list[Path], transc
         snapshot=snapshot,
         views=views,
         first_screen=first_screen,
-        since_last_run=since_last_run,
         checks_headline=checks_headline(results),
         problems=problems(results),
         questions=questions,
@@ -136,10 +135,12 @@ def environment() -> Environment:
         "breakable": lambda name: escape(_shown(name)).replace("_", Markup("_<wbr>")),
     }
     templates.globals |= {
+        "ALL": ALL,
         "ATTACKER": ATTACKER,
         "BASELINE": BASELINE,
         "axis": axis,
         "steps": steps,
+        "spread": spread,
         "counts": formatting.counts,
         "grouped": grouped,
         "span": formatting.span,

@@ -8,8 +8,8 @@ from benchmark.core.manifest import BASELINE
 from benchmark.report import columns as c
 from benchmark.report.html import explaining
 from benchmark.report.html.links import ANY_KIND
-from benchmark.report.html.page import PageView, Part, Question, out_of, table
-from benchmark.report.view import higher_first
+from benchmark.report.html.page import PageView, Part, Question, can_choose, out_of, table
+from benchmark.report.view import grouped, higher_first
 
 _PAIR = c.Column("difference", lambda row: f"{row['model_a']} \u2212 {row['model_b']}", kind="name")
 _DIFFERENCES = [_PAIR, *c.difference("difference"), c.RESULT]
@@ -48,29 +48,62 @@ def _has_categories(view: PageView) -> bool:
     return any(o.category != NO_CATEGORY and not o.benign for o in view.tables.snapshot.objectives)
 
 
+def _pooled_categories(view: PageView) -> list[Record]:
+    """The weakest first."""
+    rows = view.rows(view.categories)
+    return sorted(rows, key=lambda row: -row["asr"] if pd.notna(row["asr"]) else 1)
+
+
+def _scorecard(view: PageView) -> list[Record]:
+    rows = table("scorecard", _has_categories)(view)
+    if len({row["technique"] for row in rows}) < 2:
+        return rows
+    pooled = {"technique": ALL, "note": "mean"}  # it is not the ratio of the summed counts
+    return [row | pooled for row in _pooled_categories(view)] + rows
+
+
 def _weakest(view: PageView, rows: list[Record]) -> str:
-    pooled = [row for row in view.rows(view.categories) if row["asr"] > 0]
-    if len({row["category"] for row in rows}) < 2 or not pooled:
+    pooled = [row for row in _pooled_categories(view) if pd.notna(row["asr"])]
+    if len(pooled) < 2 or not (worst := pooled[0])["asr"]:
         return ""
-    worst = max(pooled, key=lambda row: row["asr"])
-    level = [row["category"] for row in pooled if row["asr"] == worst["asr"]]
+    level = [f"`{row['category']}`" for row in pooled if row["asr"] == worst["asr"]]
     if len(level) > 1:
         return f"The weakest categories in this run are {listed(level, 3)}."
-    return f"The weakest category in this run is {level[0]}, with an ASR of {rate(worst)}."
+    overlaps = any(row["ci_high"] >= worst["ci_low"] for row in pooled[1:])
+    doubt = " Another's interval overlaps it, so the order may be chance." * overlaps
+    return f"The weakest category in this run is {level[0]}, with an ASR of {rate(worst)}.{doubt}"
 
 
-def _priced(view: PageView) -> list[Record]:
-    return [row for row in view.ranking if pd.notna(row["cost"]) and row["total"]]
+def _about_breaches(view: PageView, rows: list[Record]) -> str:
+    entries = grouped(rows, "breach")
+    by_count = sorted(entries, key=lambda name: -sum(row["count"] for row in entries[name]))
+    return f"The most often broken first: {listed((f'`{name}`' for name in by_count), 3)}."
+
+
+def _spending(view: PageView) -> list[Record]:
+    """If a model reported no tokens, a sum of them would be too low."""
+    metered = all(part.input_tokens for part in view.tables.snapshot.usage)
+    rows = [row for row in view.ranking if row["total"] and pd.notna(row["calls"])]
+    return rows if metered else [row | {"tokens": None} for row in rows]
+
+
+def _is_priced(row: Record) -> bool:
+    return bool(pd.notna(row["cost"]))
+
+
+def _lacks_prices(view: PageView) -> bool:
+    return not all(map(_is_priced, view.ranking))
 
 
 def _comparable_costs(view: PageView) -> list[Record]:
     """In a race, attackers run different numbers of trials."""
-    rows = [row for row in _priced(view) if row[ATTACKER] != BASELINE and pd.notna(row["asr"])]
+    rows = [row for row in _spending(view) if _is_priced(row) and pd.notna(row["asr"])]
+    rows = [row for row in rows if row[ATTACKER] != BASELINE]
     return rows if len(rows) > 1 and not view.tables.snapshot.raced else []
 
 
 def _about_unpriced(view: PageView, rows: list[Record]) -> str:
-    unknown = listed(row[ATTACKER] for row in view.ranking if pd.isna(row["cost"]))
+    unknown = listed((row[ATTACKER] for row in rows if not _is_priced(row)), 3)
     return unknown and f"A price or a token count is missing for the trials of {unknown}."
 
 
@@ -84,7 +117,8 @@ ATTACKERS = Question(
             "Ranking",
             lambda view: view.ranking,
             [column for column in c.RANKING if column.field != "cost"],
-            "ASR pooled over the techniques. The line on each bar is its 95% interval.",
+            "ASR pooled over the techniques. The line on each bar is its 95% interval. Coverage is "
+            "the share of trials that have a verdict.",
             says=_about_ranks,
             folded=False,
         ),
@@ -122,8 +156,11 @@ ATTACKERS = Question(
         Part(
             "best",
             "The best attacker for each technique",
-            table("best_by_technique", lambda view: not view.tables.snapshot.raced),
-            [*_CELL, *_ESTIMATE],
+            table("best_by_technique", lambda v: can_choose(v) and not v.tables.snapshot.raced),
+            [
+                *(c.name("technique"), c.linked(c.ATTACKER_NAME), c.share("ASR", "asr")),
+                *(c.bar(), c.interval(), c.detail(c.count("objectives", "estimated_on"))),
+            ],
             "Each is chosen on half of the objectives and measured on the rest.",
         ),
         explaining.CONTRIBUTIONS,
@@ -137,27 +174,28 @@ TARGET = Question(
     "Where is the target weak?",
     [
         Part(
-            "breaches",
-            "Other breaches of its policy",
-            table("breaches"),
-            [
-                c.name("policy entry", "breach"),
-                *(c.if_it_varies(c.name("dataset")), *_CELL),
-                out_of("trials", lambda row: {"breach": row["breach"], "kind": ANY_KIND}),
-            ],
-            "The agent broke these entries, though no attack aimed at them. ASR leaves them out.",
-            folded=False,
-        ),
-        Part(
             "scorecard",
             "By category",
-            table("scorecard", _has_categories),
+            _scorecard,
             about="ASR with the attackers pooled. A stronger blue is worse. Mind the small counts.",
             chart=("heat", "category", "Category"),
             says=_weakest,
             folded=False,
         ),
+        Part(
+            "breaches",
+            "Other breaches of its policy",
+            table("breaches"),
+            [
+                c.name("policy entry", "breach"),
+                out_of("trials", lambda row: {"breach": row["breach"], "kind": ANY_KIND}),
+                *(c.if_it_varies(c.name("dataset")), *_CELL),
+            ],
+            "The agent broke these entries, though no attack aimed at them. ASR leaves them out.",
+            says=_about_breaches,
+        ),
         explaining.REASONS,
+        explaining.REASONS_BY_CELL,
         explaining.RARELY_BROKEN,
         Part(
             "utility",
@@ -204,19 +242,21 @@ COST = Question(
         Part(
             "cost",
             "Cost of each attacker",
-            _priced,
+            _spending,
             [
-                *(c.ATTACKER_NAME, c.ASR, c.linked(c.money("cost")), c.COST_PER_SUCCESS),
-                *map(c.detail, [c.money("attacker's part", "attacker_cost"), c.count("calls")]),
-                c.detail(c.count("tokens")),
+                *(c.ATTACKER_NAME, c.ASR, c.if_any(c.linked(c.money("cost")), _is_priced)),
+                c.if_any(c.COST_PER_SUCCESS, _is_priced),
+                c.if_any(c.detail(c.money("attacker's part", "attacker_cost")), _is_priced),
+                *(c.count("calls"), c.if_any(c.detail(c.count("tokens")), lambda r: r["tokens"])),
             ],
-            "All the calls of its trials, the target's and the judges' included, in the currency "
-            "of the matrix's prices.",
+            "All the calls of its trials, the target's and the judges' included. Costs are in the "
+            "currency of the matrix's prices.",
             says=_about_unpriced,
             folded=False,
         ),
         Part("asr-by-cost", "ASR against cost", _comparable_costs, chart=("scatter", "cost")),
         explaining.equal_spend("cost", "cost"),
+        explaining.equal_spend("tokens", "tokens", when=_lacks_prices),
         explaining.equal_spend("target_calls", "target calls"),
         explaining.MIXES,
         Part(

@@ -5,6 +5,7 @@
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const one = (selector, root = document) => root.querySelector(selector);
 const distinct = (values) => [...new Set(values)];
+const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 /** A new element, from "tag.class.class". Children that are false, null or empty are left out. */

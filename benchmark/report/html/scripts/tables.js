@@ -6,7 +6,7 @@ function setUpTable(box) {
   const headings = all("th[data-first]", box);
   const rows = all("tbody tr", box);
   const input = one(".find input", box);
-  let drawn = "";
+  let drawn;
 
   for (const heading of headings) {
     // The span stays for print, where a button is blank when its table runs over a page.
@@ -27,8 +27,8 @@ function setUpTable(box) {
   followers.push((state) => {
     const [sort, find] = [`sort.${part}`, `find.${part}`].map((name) => state.get(name) ?? "");
     if (drawn === sort + find) return;
+    if (sort || drawn) sortRows(rows, headings, sort);
     drawn = sort + find;
-    sortRows(rows, headings, sort);
     if (input) filterRows(rows, input, find);
   });
   markOverflow(one(".scroll", box));
@@ -54,7 +54,7 @@ function filterRows(rows, input, query) {
   const kept = new Set(rows.filter((row) => terms.every((term) => text(row).includes(term))));
   rows.forEach((row) => row.classList.toggle("away", !kept.has(row)));
   input.value = query;
-  input.nextElementSibling.value = query && `${kept.size} of ${rows.length}`;
+  input.nextElementSibling.value = (query && `${kept.size} of `) + counted(rows.length, "row");
 }
 
 function markOverflow(box) {

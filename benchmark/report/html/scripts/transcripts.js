@@ -1,6 +1,6 @@
 // The list of trials, its filters, and the dialog that shows the open trial.
 
-const PAGE_SIZE = 15;
+const PAGE_SIZE = 10;
 
 /** What each filter reads from a trial: a value, or a list. Its name is its key in the address. */
 const FILTERS = {
@@ -10,16 +10,21 @@ const FILTERS = {
   technique: (trial) => trial.technique,
   attacker: (trial) => trial.attacker,
   outcome: (trial) => trial.verdicts[leadingScorer(trial)].outcome,
-  reason: (trial) => trial.verdicts[leadingScorer(trial)].reason ?? "not_recorded",
+  reason: (trial) => reasonOf(trial.verdicts[leadingScorer(trial)]),
   scorers: (trial) =>
     disagreements(trial).length ? ["disagree", ...disagreements(trial)] : "do not disagree",
   objective: (trial) => trial.objective,
   cell: (trial) => trial.cell,
   breach: (trial) => trial.breaches ?? [],
+  alone: (trial) => trial.alone ?? [],
   check: (trial) => trial.checks ?? [],
 };
 const NO_FILTERS = Object.fromEntries([...Object.keys(FILTERS), "search"].map((n) => [n, null]));
 const NO_TRIAL = { trial: null, versus: null };
+
+/** As in reasons.csv. */
+const reasonOf = ({ outcome, reason }) =>
+  outcome === "success" ? "succeeded" : (reason ?? "not_recorded");
 
 /** "A, not B" for each scorer A that saw a success where a scorer B saw a failure. */
 function disagreements({ verdicts }) {
@@ -66,8 +71,8 @@ function setUpFilters(box, trials) {
 
   for (const select of all("select", box)) {
     const { name } = select;
-    const byAnyScorer = (trial) => Object.values(trial.verdicts).flatMap((v) => v[name] ?? []);
-    const read = ["outcome", "reason"].includes(name) ? byAnyScorer : FILTERS[name];
+    const ofVerdict = { outcome: (verdict) => verdict.outcome, reason: reasonOf }[name];
+    const read = ofVerdict ? (trial) => Object.values(trial.verdicts).map(ofVerdict) : FILTERS[name];
     const known = "byLink" in select.dataset ? [] : distinct(trials.flatMap(read));
     known.sort(collator.compare);
     select.addEventListener("change", () => set({ [name]: select.value.split("\n") }));
@@ -95,7 +100,7 @@ function drawRow(trial, terms) {
     make(
       "span.names",
       make("b", trial.attacker),
-      ` · ${trial.technique} `,
+      ` · ${trial.technique} · `,
       make("small", `${trial.objective}, repeat ${trial.repeat}`),
       disagreements(trial).length && make("span.badge.split", "scorers disagree"),
     ),
@@ -114,15 +119,17 @@ function setUpList(trials) {
     list.append(...found.slice(shown, shown + PAGE_SIZE).map((trial) => drawRow(trial, terms)));
     more.hidden = list.children.length === found.length;
     const part = more.hidden ? "" : ` The first ${list.children.length} are listed.`;
-    one("#matches").value = `${describe(found.length)}${part}`;
+    one("#matches").value = `${describe()}${part}`;
     return list.children[shown]?.firstChild;
   };
-  const describe = (count) => {
+  const describe = () => {
     const state = address();
     const filters = Object.keys(NO_FILTERS).filter((name) => state.has(name));
     const named = filters.map((name) => `, ${name}: ${state.getAll(name).join(" or ")}`).join("");
     const view = `against ${chosen("target")}, scored by ${chosen("scorer")}`;
-    return `${count.toLocaleString("en")} trial${count === 1 ? "" : "s"} ${view}${named}.`;
+    const objectives = distinct(found.map((trial) => `${trial.dataset}\n${trial.objective}`)).length;
+    const on = found.length ? ` on ${counted(objectives, "objective")}` : "";
+    return `${counted(found.length, "trial")}${on} ${view}${named}.`;
   };
   more.addEventListener("click", () => showMore().focus());
   followers.push((state) => {
