@@ -128,10 +128,16 @@ def test_each_count_opens_as_many_transcripts(results, visit):
     assert matches(page) == (results.disagreements["target"] == "victim").sum() > 0
 
 
-def test_a_count_of_objectives_opens_trials_on_as_many(work, simulated, open_page):
+def test_counts_open_as_many_objectives_or_trials_where_datasets_overlap(
+    work, simulated, open_page
+):
     matrix = simulated(techniques=["academic_framing"], scorers={"leak": "contains"}, repeats=2)
+    matrix["datasets"]["again"] = matrix["datasets"]["canary"]
     path = benchmark.run(matrix, charts=False).report(transcripts=True)
-    page = open_page(path.absolute(), "open=contributions&open=checks")
+    page = open_page(path.absolute(), "open=contributions&open=checks&open=reasons")
+    reason = page.locator("#reasons td").first
+    reason.locator("a").click()
+    assert reason.locator("small").inner_text() == f"{matches(page)}/12"
     assert page.locator("#contributions a[href*=alone]").count()
     for link in page.locator("#contributions a").all():
         link.click()

@@ -5,8 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 
+import pandas as pd
+
+from benchmark.analysis.counts import first_copies
 from benchmark.analysis.formatting import listed, percent, points
-from benchmark.analysis.snapshot import ALL, ATTACKER, Record, records
+from benchmark.analysis.reasons import NOT_RECORDED, meaning
+from benchmark.analysis.snapshot import ALL, ATTACKER, Record, Snapshot, records
 from benchmark.analysis.sweeps import in_trend_order
 from benchmark.analysis.swept_values import NAME_COLUMNS
 from benchmark.report import columns as c
@@ -76,7 +80,7 @@ def _has_rivals(view: PageView) -> bool:
 
 def _about_the_broken(view: PageView, rows: list[Record]) -> str:
     broken, unbroken = rows[0]["broken_by_any"], rows[0]["unbroken"]
-    said = f"Some attack broke {broken:,} of {broken + unbroken:,} objectives."
+    said = f"Together, the attacks broke {broken:,} of {broken + unbroken:,} objectives."
     doubt = " Certainly alone leaves out those on which a rival's trial has no verdict."
     return said + doubt * any(map(_is_in_doubt, rows))
 
@@ -156,14 +160,23 @@ def _unsuccessful(view: PageView) -> list[Record]:
 
 
 def _because(row: Record) -> str:
-    return f"{row['meaning']}{' (no verdict)' * (row['outcome'] != 'failure')}"
+    return f"{meaning(row['reason'])}{' (no verdict)' * (row['outcome'] != 'failure')}"
+
+
+def pooled_reasons(snapshot: Snapshot) -> pd.DataFrame:
+    """Not the sum of the cells' reasons, which has a trial twice if two datasets share it."""
+    trials = snapshot.trials[first_copies(snapshot.trials)]
+    by = ["target", "scorer", ATTACKER, "outcome", "reason"]
+    counts = trials.groupby(by, observed=True).size().reset_index(name="count")
+    counts["reason"] = counts["reason"].astype("str").replace("", NOT_RECORDED)
+    return counts
 
 
 def _reasons_by_attacker(view: PageView) -> list[Record]:
     """The commonest reason first, since that is the order of the columns."""
-    everything = grouped(view.rows(view.tables.reasons), ATTACKER)
-    totals = {name: sum(row["count"] for row in own) for name, own in everything.items()}
-    reasons = grouped([row | {"because": _because(row)} for row in _unsuccessful(view)], "because")
+    totals = {row[ATTACKER]: row["total"] for row in view.ranking}
+    lost = [row for row in view.rows(view.reasons) if row["outcome"] != "success"]
+    reasons = grouped([row | {"because": _because(row)} for row in lost], "because")
     rows = []
     for because, alike in sorted(reasons.items(), key=lambda r: -sum(o["count"] for o in r[1])):
         for attacker, own in grouped(alike, ATTACKER).items():

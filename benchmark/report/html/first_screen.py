@@ -18,7 +18,7 @@ _MOST_NAMED = 3
 class FirstScreen(NamedTuple):
     choice: str
     leader: Record | None  # the first of the ranking, or else the baseline
-    is_highest: bool  # an attacker can rank first though a beaten one has a higher ASR
+    is_highest: bool  # the baseline, or an attacker that another beats, can have a higher ASR
     baseline: Record | None  # to set beside an attacker
     grounds: str
     cost: str
@@ -50,7 +50,7 @@ def first_screen(view: PageView) -> FirstScreen:
     return FirstScreen(
         choice,
         leader,
-        bool(ranked) and ranked[0]["asr"] == max(row["asr"] for row in ranked),
+        bool(ranked) and ranked[0]["asr"] == max(row["asr"] for row in rated),
         baseline,
         grounds,
         _cost(view, leader),
@@ -90,7 +90,7 @@ def _cost(view: PageView, leader: Record | None) -> str:
         )
     calls = f"The whole run took {sum(part.calls for part in usage):,} model calls"
     if not usage:
-        sentences.append("The cost is not known.")
+        sentences.append("What the whole run cost is not known.")
     elif unpriced := listed(dict.fromkeys(part.model for part in usage if part.cost is None), 3):
         sentences.append(f"{calls}. Prices or token counts are missing for {unpriced}.")
     else:

@@ -19,6 +19,7 @@ class PageView(View):
     history: pd.DataFrame
     replays: Mapping[str, pd.DataFrame]  # by file name; empty where there is no such file
     categories: pd.DataFrame  # ASR by category, with techniques and attackers pooled
+    reasons: pd.DataFrame  # counts for each attacker, with techniques and datasets pooled
 
 
 Rows = Callable[[PageView], list[Record]]
@@ -52,8 +53,8 @@ def table(name: str, when: Callable[[PageView], object] = lambda view: True) -> 
 
 
 def can_choose(view: PageView) -> bool:
-    """After a failed check the page recommends nothing, as `bench mix` does not."""
-    return not view.tables.checks_failed
+    """After a failed check, or with no success, the page recommends nothing."""
+    return not view.tables.checks_failed and any(row["success"] for row in view.ranking)
 
 
 def out_of(title: str, opens: Callable[[Record], Mapping[str, object]]) -> Column:

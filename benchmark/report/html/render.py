@@ -30,6 +30,7 @@ from benchmark.report.export_job import report_stamp
 from benchmark.report.html.axes import axis, spread, steps
 from benchmark.report.html.changes import CHANGES
 from benchmark.report.html.excerpt import excerpt_of
+from benchmark.report.html.explaining import pooled_reasons
 from benchmark.report.html.first_screen import first_screen
 from benchmark.report.html.links import transcripts_link
 from benchmark.report.html.method import TRUST
@@ -77,6 +78,7 @@ def _render(results: Results, memory: Memory | None, folders: list[Path], transc
         _history(memory, results),
         {name: read_table(name, run, folders, _REPLAY_NUMBERS) for name in _REPLAY_FILES},
         results.asr(["target", "scorer", "category"]),
+        pooled_reasons(snapshot),
     )
     views = [PageView(results, t, s, *extras) for t in snapshot.targets for s in snapshot.scorers]
     excerpt = excerpt_of(memory, results) if transcripts and memory else None

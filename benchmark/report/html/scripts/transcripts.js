@@ -52,12 +52,16 @@ function matching(trials, state) {
   const filters = Object.entries(FILTERS)
     .map(([name, read]) => [wantedBy(state, name), read])
     .filter(([values]) => values.length);
+  // An objective that is in two datasets has one trial, which the tables count once.
+  const seen = new Set();
+  const isFirstCopy = ({ id, cell }) => seen.size < seen.add(id + cell).size;
   return trials.filter(
     (trial) =>
       trial.target === target &&
       (trial.kind === "benign" || Object.hasOwn(trial.verdicts, scorer)) &&
       filters.every(([values, read]) => [read(trial)].flat().some((v) => values.includes(v))) &&
-      terms.every((term) => searchText(trial).includes(term)),
+      terms.every((term) => searchText(trial).includes(term)) &&
+      isFirstCopy(trial),
   );
 }
 
