@@ -56,6 +56,9 @@ def calibrate(
     With no `file`, the matrix's judges score built-in conversations about `sample` secrets.
     A `file` holds people's labels. For a sheet from `label`, no model is called and
     corrected-asr.csv is written too. Replies in PyRIT's layout are put to the matrix's judges.
+
+    The result has three DataFrames: `scorers` (precision, recall and kappa), `corrected` (each
+    attacker's corrected ASR) and `cases` (right verdicts in each kind of built-in conversation).
     """
     if file is not None and matrix is None and Path(file).suffix.lower() in (".yaml", ".yml"):
         file, matrix = None, file

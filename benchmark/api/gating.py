@@ -33,7 +33,11 @@ def gate(
 ) -> GateResult:
     """Check the latest run against its rules and a baseline, and write gate.md and gate.xml.
 
-    No model is called. `margin` and `alpha` override those of the matrix's `gate:` section.
+    No model is called. `baseline` is the export folder of a run that you accept. `margin` and
+    `alpha` override those of the matrix's `gate:` section.
+
+    A gate that fails does not raise. Test the result's `passed`, or its `status`, which is
+    "pass", "fail", "inconclusive" or "incomplete".
     """
     job = GateJob(matrix, baseline, out, margin, alpha)
     new = load_matrix_run(matrix, db, run).snapshot

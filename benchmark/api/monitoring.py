@@ -37,7 +37,8 @@ def monitor(
     """Draw fresh trials until the gate can decide, export them, and write gate.md and gate.xml.
 
     `baseline` is a copy of the export of a whole run. The other arguments are those of `gate` and
-    `run`. After an interrupt or a stop at the budget, the same call goes on where it stopped.
+    `run`, and the result is that of `gate`. After an interrupt or a stop at the budget, the same
+    call goes on where it stopped.
     """
     job = GateJob(matrix, baseline, out, margin, alpha)
     prepared = PreparedRun(

@@ -73,8 +73,9 @@ def prune(
 
     `older_than` is a number of days, or text such as "12h" or "8w". `keep` spares the newest runs
     of each matrix, and `run` names runs by id. With `text`, their transcripts go and their numbers
-    stay. `keep_calls` spares the cache of calls made outside trials. `confirm` is shown the plan
-    before anything is deleted, and `dry_run` only returns it.
+    stay. `keep_calls` keeps the cached replies that belong to no trial, such as those of
+    `generate` and `calibrate`. `confirm` is called with the plan, and nothing is deleted unless it
+    returns true. `dry_run` only returns the plan.
     """
     ids = [run] if isinstance(run, str) else list(run or ())
     if older_than is None and keep is None and not ids and not text:

@@ -33,10 +33,11 @@ def load(
     name: Names = None,
     run: Names = None,
 ) -> "Results":
-    """Open stored results. `source` is an export folder or a memory.
+    """Open stored results. `source` is an export folder, a memory or a matrix file.
 
     From a memory it opens the run whose id is `run`, or else the latest run called `name`, or else
-    the latest of all. A memory can be read while a run is writing to it.
+    the latest of all. A memory can be read while a run is writing to it. For a matrix, it opens
+    that matrix's latest run in results/memory.db.
 
     Several sources, names or runs are joined on the objectives and scorers that they share, and
     `notes` says what differs.
