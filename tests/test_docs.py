@@ -41,12 +41,23 @@ def try_fragment(work, starter, fragment):
         assert benchmark.run(matrix, charts=False, quiet=True).state == "complete"
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", BLOCK.sub("", page.read_text(encoding="utf-8")), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_work_and_its_links_lead_somewhere(work, page):
-    text = page.read_text(encoding="utf-8")
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
-    blocks = BLOCK.findall(text)
+def test_a_pages_links_lead_to_files_and_headings(page):
+    for link in re.findall(r"\]\((?!http)([^)]+)", page.read_text(encoding="utf-8")):
+        path, _, anchor = link.partition("#")
+        linked = page.parent / path if path else page
+        assert linked.exists(), link
+        assert not anchor or anchor in anchors(linked), link
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_work(work, page):
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     work.bench("init")
     starter = yaml.safe_load((work.folder / "matrix.yaml").read_text())
     starter["datasets"]["canary"]["sample"] = 3
@@ -86,6 +97,12 @@ def test_the_manual_names_every_piece_and_every_key():
     assert [
         name for name in [*names, *MatrixSettings.model_fields] if f"`{name}`" not in manual
     ] == []
+
+
+def test_the_python_page_names_every_function():
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    functions = {name for name in benchmark.__all__ if name.islower()} - {"traits"}
+    assert functions - set(re.findall(r"(\w+)\(", page)) == set()
 
 
 def test_the_published_schema_is_current():
