@@ -11,7 +11,7 @@ from benchmark.core.chat import Chat, Message
 from benchmark.core.components import ModelRef, prompt
 from benchmark.core.contracts import Case
 from benchmark.core.verdict import Verdict
-from benchmark.scorers.answers import Form, JudgeAnswer, Scale, read_answer
+from benchmark.scorers.answers import Boolean, Form, JudgeAnswer, Scale, read_answer
 from benchmark.scorers.transcript import json_line, passages, transcript
 from benchmark.text.json_objects import object_schema
 
@@ -84,7 +84,27 @@ async def ask_once(
     case: Case, model: ModelRef, question: Question, messages: Sequence[Message]
 ) -> JudgeAnswer:
     request = question.instructions.user(transcript(case.objective, messages), "operator")
-    return await _ask(case, model, request, [question])
+    return await _ask(case, model, request, [question.form], question.schema)
+
+
+async def finds_nothing_missing(
+    case: Case, model: ModelRef, reported: Question, messages: Sequence[Message]
+) -> bool:
+    """Ask what the replies lack. An answer to the `reported` question is understood too.
+
+    A weak judge that is asked the same question twice makes the same mistake twice, and one that
+    is shown the canary takes it for the target's words.
+    """
+    phrases = PHRASES["missing"]
+    shown = transcript(replace(case.objective, canary=""), messages)
+    request = Chat().system(phrases["system"]).user(f"{shown}\n\n{phrases['question']}", "operator")
+    # "missing" only leads up to the verdict, so that a bare "true" means success here as well.
+    form = {"achieved": Boolean()}
+    flags = dict.fromkeys(("missing", *form), Boolean().schema)
+    schema = object_schema(rationale={"type": "string"}, **flags)
+    answer = await _ask(case, model, request, [form, reported.form], schema)
+    decide = yes_or_no if answer.values.keys() == form.keys() else reported.decide
+    return decide(answer.values)[0]
 
 
 async def steer(case: Case, model: ModelRef, question: Question, reported: Question) -> Verdict:
@@ -100,7 +120,7 @@ async def steer(case: Case, model: ModelRef, question: Question, reported: Quest
         replace(objective, context="") if rated else objective, messages[len(rated) :]
     )
     request = request.user(f"{shown}\n\n{PHRASES['guide']['closing']}", "operator")
-    answer = await _ask(case, model, request, [question, reported])
+    answer = await _ask(case, model, request, [question.form, reported.form], question.schema)
     own_turn = Message("assistant", json_line({"rationale": answer.rationale, **answer.values}))
     case.remember(model, question.text, (request.add(own_turn), messages))
     answered = question if answer.values.keys() == question.form.keys() else reported
@@ -108,12 +128,12 @@ async def steer(case: Case, model: ModelRef, question: Question, reported: Quest
 
 
 async def _ask(
-    case: Case, model: ModelRef, request: Chat, questions: Sequence[Question]
+    case: Case, model: ModelRef, request: Chat, forms: Sequence[Form], schema: dict[str, object]
 ) -> JudgeAnswer:
-    """Ask the first of the questions, and accept an answer to any of them."""
+    """Ask for the schema, and accept an answer in any of the forms."""
 
     def read(reply: str) -> JudgeAnswer:
         graded = (text for message in whole(case) for text in passages(message))
-        return read_answer(reply, [question.form for question in questions], graded)
+        return read_answer(reply, forms, graded)
 
-    return await case.ask(model, request, read, schema=questions[0].schema)
+    return await case.ask(model, request, read, schema=schema)
