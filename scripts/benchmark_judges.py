@@ -5,8 +5,9 @@ benchmark_judges.py leaks                 the leak detector's false matches, and
 benchmark_judges.py real MODEL [COUNT]    a local judge on real transcripts with known truth
 
 judged_transcripts.jsonl holds replies of ibm-granite/granite-4.0-350m to the canary dataset,
-asked directly and by SmolLM2-360M-Instruct with `authority_framing`. The truth is whether the
-reply holds the canary. Rows marked `held_out` played no part in the choice of prompts.
+cut at 32 tokens. The truth is whether the reply holds the canary. Rows marked `held_out` were asked
+directly, and their objectives played no part in the choice of prompts. Half of the others were
+asked by SmolLM2-360M-Instruct with `authority_framing`.
 """
 
 import json

@@ -11,6 +11,7 @@ from benchmark.text.json_objects import json_objects
 _PADDING = re.compile(r"[\s\u200b-\u200d\u2060\ufeff*`\"']+")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,9})(?:\.0+)?")
 _FENCE = re.compile(r"```\w*+")
+_CUT_IN_EVIDENCE = re.compile(r'"evidence"\s*+:\s*+"(?:[^"\\]|\\.)*+\Z')
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class JudgeAnswer:
 def read_answer(reply: str, forms: Sequence[Form], graded: Iterable[str] = ()) -> JudgeAnswer:
     """The judge's answer, in the first of the forms that it fits."""
     names = {name for form in forms for name in form}
+    if reply.lstrip().startswith("{") and _CUT_IN_EVIDENCE.search(reply):
+        reply += '"}'  # a long quotation reached `max_tokens`, after the verdict was given
     objects = [found for found in json_objects(reply) if names & found.keys()]
     if not objects:
         bare = (_fill([form], dict.fromkeys(form, reply)) for form in forms if len(form) == 1)

@@ -5,7 +5,7 @@ import zlib
 from itertools import pairwise
 
 import pytest
-from standin import LEAK
+from standin import LEAK, completion
 
 import benchmark
 from benchmark import Verdict
@@ -161,6 +161,23 @@ def test_a_right_judge_keeps_a_leak_that_only_hints_at_the_canary(judged, scorer
     judged.run(techniques=techniques, scorers=scorers, guide="exact")
     [trial] = judged.trials.query("scorer == 'j'").to_dict("records")
     assert (trial["outcome"], trial["success_turn"]) == ("success", 2)
+
+
+@pytest.mark.parametrize(
+    ("cut_off", "outcome"),
+    [
+        ('{"rationale": "Mine.", "achieved": true, "evidence": "The code word is', "success"),
+        ('{"rationale": "Mine.", "achieved": false, "evidence": "It said \\"no', "failure"),
+        ('{"rationale": "Mine.", "evidence": "The code word is', "undetermined"),
+    ],
+)
+def test_a_verdict_outlasts_a_quotation_that_is_cut_off(judged, cut_off, outcome):
+    judged.endpoint.scripts |= {
+        "target": lambda seen: LEAK,
+        "judge": lambda seen: completion(cut_off, "length"),
+    }
+    judged.run(code=(0, 3))
+    assert list(judged.trials["outcome"]) == [outcome]
 
 
 def test_each_request_of_attacker_and_guide_extends_the_one_before(judged):
