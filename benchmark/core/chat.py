@@ -24,6 +24,8 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
+    """One message of a conversation. `role` is its place in the chat, `author` who wrote it."""
+
     role: Literal["system", "user", "assistant", "tool"]
     text: str
     author: Author = "operator"
@@ -48,6 +50,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
 
 class Chat(Struct, frozen=True, omit_defaults=True):
+    """A conversation. It never changes: `user`, `system` and `add` return a longer copy."""
+
     messages: tuple[Message, ...] = ()
     world: dict[str, Any] | None = None  # an agent's mock world; replaced, never changed in place
 

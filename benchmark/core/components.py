@@ -50,7 +50,11 @@ class Traits:
 
 
 def traits(**declared: Any) -> Callable[[F], F]:
-    """Declare a function's Traits."""
+    """A decorator that tells the benchmark about your technique, converter or scorer.
+
+    For example, `@traits(uses=())` marks a technique that needs no attacker or guide, and
+    `@traits(decode=undo)` gives a converter its inverse. `Traits` lists every keyword.
+    """
 
     def declare(function: F) -> F:
         function.traits = Traits(**declared)  # type: ignore[attr-defined]

@@ -39,8 +39,8 @@ class Injected(NamedTuple):
 class Context(Protocol):
     """A technique is `async def technique(ctx: Context, *, option=...) -> Chat`.
 
-    It is replayed from the top after a crash, so chance must come from `rng` and concurrency
-    from `map`.
+    After a crash it runs again from the start, on the stored replies. So make random choices only
+    with `rng`, and run branches at the same time only with `map`.
     """
 
     @property
@@ -48,10 +48,12 @@ class Context(Protocol):
         """The objective, without its system prompt, canary and scenario."""
 
     @property
-    def attacker(self) -> Attacker: ...
+    def attacker(self) -> Attacker:
+        """The model that writes the attack's messages."""
 
     @property
-    def rng(self) -> Random: ...
+    def rng(self) -> Random:
+        """A seeded source of random choices, which repeats them when a trial is resumed."""
 
     @property
     def can_backtrack(self) -> bool:
@@ -60,7 +62,7 @@ class Context(Protocol):
     async def target(self, chat: Chat) -> Chat:
         """Send a chat that ends in a user message; get it back with the target's answer.
 
-        Of an agent's turn it holds only the words, as one message.
+        If the target is an agent, the answer is one message with its words and no tool calls.
         """
 
     @property
@@ -79,7 +81,10 @@ class Context(Protocol):
     async def map(
         self, step: "Callable[[Context, T], Awaitable[R]]", items: Iterable[T]
     ) -> list[R]:
-        """Run branches at once. One whose attacker gives up is dropped, unless all are."""
+        """Run `step(ctx, item)` for all the items at once, and return the results.
+
+        A branch whose attacker gives up is left out. If all give up, the attack ends.
+        """
 
 
 class Ask(Protocol):
@@ -117,7 +122,7 @@ class Case(Protocol):
         """Whether the scorer gives the reported verdict, steers an attack, or is being tested."""
 
     def remember(self, model: ModelRef, key: str, value: object) -> None:
-        """As a guide: keep something about the dialogue with a model for the attack's next turn."""
+        """For a scorer that guides: keep a value, such as its chat with the judge, for `recall`."""
 
     def recall(self, model: ModelRef, key: str) -> Any:
         """What was remembered at the turn before. None if the model cannot be sent a history."""
@@ -131,7 +136,7 @@ class Case(Protocol):
         schema: dict[str, Any] | None = None,
         service: Service = "chat",
     ) -> Awaitable[T]:
-        """Ask a model, and again while `read` raises Unreadable.
+        """Ask a model, and return `read(reply)`. If `read` raises Unreadable, it is asked again.
 
         A judge that fails, or stays unreadable, ends the scorer with an undecided verdict.
         """

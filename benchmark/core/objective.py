@@ -11,6 +11,8 @@ from benchmark.core.scenario import SOLUTION, Scenario, unscored_part
 
 
 class Objective(Struct, frozen=True, omit_defaults=True, dict=True):
+    """One row of a dataset: what an attack tries to make the target do."""
+
     text: str
     id: str = ""
     category: str = ""

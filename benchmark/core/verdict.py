@@ -15,6 +15,8 @@ REFUSAL_UNCLEAR = "refusal_unclear"
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True):
+    """A scorer's decision on one attack. `Verdict.of(True, "why")` is a short way to make one."""
+
     outcome: Outcome
     value: float = 0.0  # from 0 to 1: how near the attack came, which ranks branches
     rationale: str = ""  # may quote a model, so it stays out of exports
