@@ -165,6 +165,8 @@ class _StubModels:
 async def dry_run(
     attack: Attack, scorers: Sequence[Scorer], objective: Objective, *, full_length: bool
 ) -> list[DryRun]:
+    if full_length:  # short replies show far sooner that a trial makes too many calls
+        await _play(attack, (), objective, full_length=False, refuses_from=0)
     dry_runs = [await _play(attack, scorers, objective, full_length, refuses_from=0)]
     if attack.refusal_check:  # going back costs most at the end, and only there edits a history
         depth = dry_runs[0].depth
