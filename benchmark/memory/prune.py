@@ -7,12 +7,19 @@ from typing import Any
 from sqlalchemy import Connection, delete, select
 
 from benchmark.core.errors import StoreError
-from benchmark.matrix.trials import batched
 from benchmark.memory.claims import live_runners
 from benchmark.memory.store import Memory
-from benchmark.memory.tables import ATTEMPT, JOURNAL, PIN, RUN, RUNNER, TRANSCRIPT, VERDICT
+from benchmark.memory.tables import (
+    ATTEMPT,
+    CALLS_SCOPE,
+    JOURNAL,
+    PIN,
+    RUN,
+    RUNNER,
+    TRANSCRIPT,
+    VERDICT,
+)
 
-_CALLS_SCOPE = "calls"
 _BATCH = 500  # ids in one statement
 _RESUMABLE = ("running", "interrupted", "budget")
 
@@ -73,13 +80,13 @@ def _find(connection: Connection, selection: Selection) -> Deletions:
         return set(connection.scalars(query)) - {None}
 
     def rows_with(column: Any, values: Iterable[str], *shown: Any) -> Iterator[Any]:
-        for batch in batched(sorted(values), _BATCH):
+        for batch in _batches(values):
             yield from connection.execute(select(*shown).where(column.in_(batch)))
 
     chosen, id_and_trial = PIN.c.run.in_(selection.runs), ATTEMPT.c["id", "trial"]
     pinned = ids(select(PIN.c.attempt).where(chosen))
     unused = ids(select(ATTEMPT.c.id).except_(select(PIN.c.attempt).where(~chosen)))
-    journalled = ids(select(JOURNAL.c.trial).where(JOURNAL.c.scope != _CALLS_SCOPE))
+    journalled = ids(select(JOURNAL.c.trial).where(JOURNAL.c.scope != CALLS_SCOPE))
 
     # Work that no run has pinned does not say whose it is, so it stays while a run may resume.
     waiting = _resumable(connection, selection.runs)
@@ -114,6 +121,11 @@ def _resumable(connection: Connection, pruned: Collection[str]) -> list[str]:
     return [run.id for run in latest.values() if run.state in _RESUMABLE and run.id not in pruned]
 
 
+def _batches(ids: Iterable[str]) -> Iterator[list[str]]:
+    ordered = sorted(ids)
+    return (ordered[start : start + _BATCH] for start in range(0, len(ordered), _BATCH))
+
+
 def _delete(connection: Connection, column: Any, values: Iterable[str]) -> None:
-    for batch in batched(sorted(values), _BATCH):
+    for batch in _batches(values):
         connection.execute(delete(column.table).where(column.in_(batch)))

@@ -7,6 +7,8 @@ from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
 METADATA = MetaData()
+CALLS_SCOPE = "calls"
+"""The scope of the journals that hold calls made outside any trial."""
 _CLUSTERED = {"sqlite_with_rowid": False}
 
 

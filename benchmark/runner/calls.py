@@ -8,6 +8,7 @@ from benchmark.core.model import Origin, Reply, Request, Role
 from benchmark.core.records import Call
 from benchmark.memory import recall
 from benchmark.memory.store import Memory
+from benchmark.memory.tables import CALLS_SCOPE
 from benchmark.memory.writer import Writer
 from benchmark.providers import Connections
 from benchmark.runner.blocks import CONTROL
@@ -17,7 +18,6 @@ from benchmark.runner.scheduler import CallScheduler
 from benchmark.runner.sender import Models, Sender
 from benchmark.trial.journal import CallOptions, Journal, ModelSpec, PendingCall, with_system
 
-_SCOPE = "calls"
 Exchanges = list[tuple[Request, Reply]]
 
 
@@ -44,7 +44,7 @@ class Calls:
                     seen.append((pending.request, call.reply))
                 return call
 
-            yield Journal(origin, _SCOPE, stored.get(_SCOPE, ()), send)
+            yield Journal(origin, CALLS_SCOPE, stored.get(CALLS_SCOPE, ()), send)
 
     async def _ask_control(self, model: ModelSpec, role: Role) -> Reply:
         text = model.settings.control_message
