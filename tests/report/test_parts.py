@@ -80,8 +80,12 @@ def test_spend_mixes_and_contributions_show_the_tables_numbers(work, simulated):
         assert shown[f"{attacker} · {technique}"] == [
             f"{row.asr:.1%}{' or more' * (row.out_of_repeats > 0)}" for row in own.itertuples()
         ]
-    at_one_call = spend.query("budget == 1")["asr"].max()
-    assert f"is 1. There the highest ASR is {at_one_call:.1%}" in text(part(page, "equal-calls"))
+    said = text(part(page, "equal-calls"))
+    budget, highest = re.search(r"At a budget of (\d+), the highest ASR is (.*?),", said).groups()
+    there = spend[spend["budget"] == int(budget)]
+    behind = there[there["asr"] < there["asr"].max()]
+    assert highest == f"{there['asr'].max():.1%}"
+    assert (behind["asr"] + behind["out_of_repeats"]).max() <= there["asr"].max()
     mixes = [[row[3], row[1]] for row in rows(part(page, "mixes"))]
     assert mixes == [[mix.members, f"{mix.asr:.1%}"] for mix in results.mixes.itertuples()] != []
     added = results.contributions[["adversarial_model", "objectives", "broken", "only"]]

@@ -221,17 +221,20 @@ def _round_number(budget: float) -> str:
 
 
 def _about_equal_spend(view: PageView, rows: list[Record]) -> str:
-    """Only a budget at which no attack ran out of repeats compares them fairly."""
-    budgets = grouped(rows, "budget").values()
-    fair = [own for own in budgets if not any(row["out_of_repeats"] for row in own)]
-    said = "At every budget some attack ran out of repeats. Raise `repeats` to compare them all."
-    if fair:
-        best = max(fair[-1], key=lambda row: row["asr"])
-        level = listed((row["attack"] for row in fair[-1] if row["asr"] == best["asr"]), 2)
-        said = (
-            f"The largest budget at which no attack ran out of repeats is {best['budget']}. "
-            f"There the highest ASR is {percent(best['asr'])}, by {level}; the gaps are not tested."
-        )
+    """Names a leader only at a budget where the tries that never ran could not change it."""
+    said = "At every budget, more `repeats` could change which attack is highest."
+    budgets = grouped(rows, "budget")
+    for budget, own in budgets.items():
+        best = max(row["asr"] for row in own)
+        behind = [row for row in own if row["asr"] < best]
+        if all(row["asr"] + row["out_of_repeats"] <= best + 1e-9 for row in behind):
+            leaders = listed((row["attack"] for row in own if row["asr"] == best), 2)
+            said = (
+                f"At a budget of {budget}, the highest ASR is {percent(best)}, by {leaders}. "
+                "The gaps are not tested."
+            )
+            if budget != list(budgets)[-1]:
+                said += " At larger budgets, more `repeats` could change which is highest."
     shown = {row[ATTACKER] for row in rows}
     lacking = listed(name for name in view.attackers if name not in shown)
     return said + (lacking and f" What {lacking} spent is not known.")
