@@ -124,8 +124,9 @@ def test_each_count_opens_as_many_transcripts(results, visit):
     assert len(opened) > 6
     assert [text.split("/")[0] for text, _ in opened] == [text.split()[0] for _, text in opened]
     assert has_focus(page, "#transcripts h2")
-    page = visit("scorers=disagree")
-    assert matches(page) == (results.disagreements["target"] == "victim").sum() > 0
+    assert len(results.disagreements)
+    for target, count in results.disagreements["target"].value_counts().items():
+        assert matches(visit(f"target={target}&scorers=disagree")) == count
 
 
 def test_counts_open_as_many_objectives_or_trials_where_datasets_overlap(
