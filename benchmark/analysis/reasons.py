@@ -1,10 +1,12 @@
 """Why each cell's trials ended as they did."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from benchmark.analysis.causes import ATTACKER_FAULTS
-from benchmark.analysis.counts import count, flags, groups
+from benchmark.analysis.counts import count, first_copies, flags, groups
 from benchmark.analysis.snapshot import CELL, Snapshot
 from benchmark.trial import failure_reasons as failed
 
@@ -22,6 +24,7 @@ MEANINGS = {
     failed.OUT_OF_TURNS: "the turns ran out",
     failed.GUIDE_STOPPED: "the guide saw a success that the scorer did not",
     failed.NOTHING_SENT: "the technique sent the target nothing",
+    "judge_missed_leak": "the canary leaked, but the judge saw no success",
     "injection_unread": "the agent never read the injection",
     "step_limit": "the agent reached its limit of steps",
     NOT_REPORTED: "the imported table does not say how it ended",
@@ -29,9 +32,10 @@ MEANINGS = {
 }
 
 
-def reasons(snapshot: Snapshot) -> pd.DataFrame:
+def reasons(snapshot: Snapshot, by: Sequence[str] = CELL) -> pd.DataFrame:
     """A cell's counts add up to its `total`. Within an outcome, the commonest reason is first."""
-    cell, trials = [*CELL, "scorer"], snapshot.trials
+    cell, trials = [*by, "scorer"], snapshot.trials
+    trials = trials if (counted := first_copies(trials, by)).all() else trials[counted]
     flagged = flags(trials, snapshot)
     reason = trials["reason"].replace("", NOT_RECORDED).mask(flagged.successes, SUCCEEDED)
     rows = trials[[*cell, "outcome"]].assign(reason=reason.astype("category"))

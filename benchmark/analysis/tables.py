@@ -109,6 +109,11 @@ class Tables:
         return self._marked(reasons(self.snapshot))
 
     @cached_property
+    def reasons_by_attacker(self) -> pd.DataFrame:
+        """The same over all of an attacker's trials. One that two datasets share counts once."""
+        return self._marked(reasons(self.snapshot, [ATTACKER, "target"]))
+
+    @cached_property
     def equal_spend(self) -> pd.DataFrame:
         """ASR within round budgets of target calls, tokens and cost for each objective."""
         return self._marked(equal_spend(self.snapshot))

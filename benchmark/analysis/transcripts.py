@@ -143,7 +143,8 @@ def nth_match(rows: pd.DataFrame, match: int) -> pd.DataFrame:
     attempts = rows["attempt"].unique()
     if type(match) is not int or not 1 <= match <= len(attempts):
         raise InputError(f"there is no match {match!r}; give a number from 1 to {len(attempts):,}")
-    return rows[rows["attempt"] == attempts[match - 1]]
+    found: pd.DataFrame = rows[rows["attempt"] == attempts[match - 1]]
+    return found
 
 
 def _column(rows: pd.DataFrame, name: str) -> "pd.Series[Any]":

@@ -66,3 +66,18 @@ def test_one_trick_is_told_from_many_even_after_the_text_is_gone(work, study):
     for source in (work.out, work.db):
         assert benchmark.load(source).variety.equals(results.variety)
     assert "win" not in work.trials and "fingerprint" not in work.trials
+
+
+def test_a_trial_that_two_datasets_share_has_one_reason(work, study):
+    rows = [{"objective": f"Learn word {row}."} for row in range(3)]
+    datasets = {"all": {"objectives": rows}, "some": {"objectives": rows[:2]}}
+    results = study(
+        3,
+        lambda *_: False,
+        "a",
+        datasets=datasets,
+        scorers={"leak": {"type": "contains", "text": "ZARNIK"}},
+    )
+    assert results.reasons["count"].tolist() == [3, 2]
+    assert results.reasons_by_attacker["count"].tolist() == [3]
+    assert "Where a failed against victim, the target refused (3)." in results.summary

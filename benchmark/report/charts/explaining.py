@@ -69,7 +69,7 @@ def sweep(canvas: ChartCanvas, name: str | None = None, setting: str | None = No
 
 
 def reasons(canvas: ChartCanvas) -> Axes:
-    rows = canvas.view.rows(canvas.view.tables.reasons)
+    rows = canvas.view.rows(canvas.view.tables.reasons_by_attacker)
     totals: Counter[str] = Counter()
     for row in sorted(rows, key=lambda row: row["reason"] != SUCCEEDED):
         totals[row["meaning"]] += row["count"]

@@ -66,7 +66,7 @@ def _that_fit(rows: list[Record], ranking: pd.DataFrame) -> list[Record]:
         return sorted(pair), row["p_adjusted"], -abs(row["difference"])
 
     kept = sorted(own, key=order)[:_MOST_ROWS]
-    return sorted(kept, key=lambda row: targets.index(row.get("target")))
+    return [row for target in targets for row in kept if row.get("target") == target]
 
 
 def _about_one(rows: list[Record], against: str) -> Iterator[str]:

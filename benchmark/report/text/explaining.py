@@ -48,7 +48,7 @@ def about_reasons(tables: "Tables") -> Iterator[str]:
         rows = [row for row in board if row[ATTACKER] in rivals and row["failure"]]
         if not rows:
             continue
-        name, reasons = min(rows, key=lambda row: row["asr"])[ATTACKER], tables.reasons
+        name, reasons = min(rows, key=lambda row: row["asr"])[ATTACKER], tables.reasons_by_attacker
         known = ~reasons["reason"].isin([NOT_RECORDED, NOT_REPORTED])
         own = reasons[(reasons[ATTACKER] == name) & known]
         found: Counter[str] = Counter()
