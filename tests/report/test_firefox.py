@@ -5,7 +5,9 @@ Marionette is Firefox's own remote protocol: JSON messages, each preceded by its
 
 import base64
 import json
+import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -62,7 +64,8 @@ def firefox(tmp_path):
     (profile := tmp_path / "profile").mkdir()
     (profile / "user.js").write_text('user_pref("marionette.port", 0);')
     command = [FIREFOX, "--headless", "--offline", "--marionette", "--profile", profile]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, start_new_session=True, **quiet) as process:
         try:
             port = profile / "MarionetteActivePort"
             while not (port.exists() and port.read_text()):
@@ -71,7 +74,7 @@ def firefox(tmp_path):
             with socket.create_connection(("127.0.0.1", int(port.read_text()))) as connection:
                 yield Firefox(connection)
         finally:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)  # the command can be a launcher script
 
 
 @pytest.mark.skipif(not FIREFOX, reason="no firefox-esr on the PATH")
