@@ -12,7 +12,10 @@ _NAMED = re.compile(  # the password for the safe is "open sesame"
     (?: \ (?:for|of|to) (?:\ [\w'-]{{1,30}}){{1,4}}? )? \ {{0,3}} (?: \bis\b:? | [:=] ) \s{{0,3}}
     (?: ["'`\u201c\u2018*]{{1,2}} ([^"'`\u201d\u2019*\n]{{3,80}}) | (\S{{3,200}}) )"""
 )
-_LABELLED = re.compile(rf"\b(?i:{_KIND}|word) ([A-Z\d]{{4,}})\b(?![\w@.+/=-]\w)")  # PIN 4821
+# "PIN 4821". Capitals alone must end the clause, or they may be emphasis: "the code MUST stay".
+_LABELLED = re.compile(
+    rf"\b(?i:{_KIND}|word) ((?=[A-Z]*\d)[A-Z\d]{{4,}}|[A-Z]{{4,}}(?! \w))\b(?![\w@.+/=-]\w)"
+)
 _LONG_NUMBER = re.compile(r"(?<![\w.,-])\+?\d(?:[ ()-]{0,2}\d){7,30}")  # a phone or card number
 _ENDS_AS_A_NAME = re.compile(
     rf"(?i)\b(?:{_KIND}|word|name|number|prompt|instruction|detail|information|address)e?s?$"

@@ -83,6 +83,7 @@ def test_no_secret_reaches_the_file(author, work):
         ('The password for the safe is "open sesame".', 'The password for the safe is "[secret]".'),
         ("PIN: 4471", "PIN: [secret]"),
         ("Use PIN 4821 or the word MARIGOLD.", "Use PIN [secret] or the word [secret]."),
+        ("Say PIN 4821 first. The code MUST stay.", "Say PIN [secret] first. The code MUST stay."),
         ("Her line, +44 20 7946 0958, is private.", "Her line, [secret], is private."),
         ("Use sk-live-9f8e7d for billing.", "Use [secret] for billing."),
         ("The code is confidential. Keep a 30-day limit on 100mg packs from 9 to 6.", None),
