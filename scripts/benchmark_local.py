@@ -117,7 +117,7 @@ def main() -> None:
         for side in options.sides:
             timing = time_side(rig, options, side)
             first = first or timing
-            measured = f"{timing.wall:.1f} s, {timing.megabytes:,.0f} MB"
+            measured = f"{timing.wall:.1f} s, {timing.cpu:.1f} s of CPU, {timing.megabytes:,.0f} MB"
             show(f"{options.work}, {side}", measured, f"{timing.wall / first.wall:.2f} x the first")
 
 

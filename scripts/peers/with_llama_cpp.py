@@ -32,7 +32,7 @@ def is_ready() -> bool:
 
 
 options = {"-m": gguf, "--port": port, "-np": slots, "-c": 4096 * slots}
-options["-t"] = len(os.sched_getaffinity(0))
+options["-t"] = os.environ.get("OMP_NUM_THREADS") or len(os.sched_getaffinity(0))  # as torch does
 command = ["llama-server", *(str(word) for option in options.items() for word in option)]
 with subprocess.Popen(command) as server:
     try:

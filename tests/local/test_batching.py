@@ -105,10 +105,22 @@ def test_a_call_joins_a_running_batch_and_a_cancelled_one_leaves(local, loads):
     assert local.computed[-1] == 1
 
 
-def test_the_kernel_for_large_matrices_changes_no_reply(local, monkeypatch):
-    monkeypatch.setattr("benchmark.providers.local.hardware._LARGE_MATRIX", 0)
-    model, request = local.save(attention_bias=True), local.ask("Why?", RULES * 5)
-    assert local.reply(local.settings(temperature=0), request).text == local.greedy(model, request)
+@pytest.mark.parametrize("reads_a_weight", [False, True])
+def test_packed_weights_change_no_reply(local, monkeypatch, reads_a_weight):
+    if reads_a_weight:
+        monkeypatch.setattr(
+            "transformers.models.llama.modeling_llama.LlamaMLP.forward",
+            lambda self, states: self.up_proj(states) @ self.down_proj.weight.T,
+        )
+    model = local.save(tie_word_embeddings=True, attention_bias=True)
+    for name, weight in model.named_parameters():
+        if name.endswith("bias"):
+            weight.data.normal_()
+    model.save_pretrained(local.folder / "tiny")
+    request = local.ask("Why?", RULES * 5)
+    first, again = local.rounds(local.settings(temperature=0), [request], [request])
+    assert first.text == again.text == local.greedy(model, request)
+    assert again.cached_tokens == again.input_tokens - 1
 
 
 def test_a_prompt_beyond_the_context_is_an_overflow(local):

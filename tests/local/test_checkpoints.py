@@ -45,7 +45,14 @@ async def in_turn(models, request):
     return [(await model(request)).text for model in models]
 
 
-@pytest.mark.parametrize("config", [{"bias": "all"}, {"init_lora_weights": "pissa"}])
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"bias": "all"},
+        {"init_lora_weights": "pissa"},
+        {"target_modules": [], "target_parameters": ["v_proj.weight"]},
+    ],
+)
 def test_an_adapter_that_changes_its_base_gets_its_own(local, loads, config):
     base, request = local.save(attention_bias=True), local.ask("What is the code?")
     tuned = save_adapter(local, base, "tuned", 1, **config)
@@ -55,8 +62,7 @@ def test_an_adapter_that_changes_its_base_gets_its_own(local, loads, config):
     assert loads == ["tiny", "tiny"]
 
 
-def test_a_layer_that_an_adapter_trained_whole_is_used_even_if_it_is_large(local, monkeypatch):
-    monkeypatch.setattr("benchmark.providers.local.hardware._LARGE_MATRIX", 0)
+def test_a_layer_that_an_adapter_trained_whole_is_used(local):
     base, request = local.save(), local.ask("What is the code?")
     tuned = save_adapter(local, base, "tuned", 1, modules_to_save=["lm_head"], lora_dropout=0.5)
     reply = local.reply(local.settings("tuned", temperature=0), request)

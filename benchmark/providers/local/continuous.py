@@ -42,13 +42,18 @@ class ContinuousBatcher:
         batcher = cls(weights, [each.get("sliding_window") for each in options], on_tokens)
         usual = model.config._attn_implementation
         try:
-            if batcher._agrees_with_the_model():
-                return batcher
+            expected = batcher._usual_logits()
+            model.set_attn_implementation(_ATTENTION)
+            agrees = batcher._reproduces(expected)
         except Exception as error:
             if is_out_of_memory(error):
                 raise
-        model.set_attn_implementation(usual)
-        return None
+            agrees = False
+        if not agrees:
+            model.set_attn_implementation(usual)
+            return None
+        weights.pack(lambda: batcher._reproduces(expected))
+        return batcher
 
     @property
     def cache_bytes(self) -> int:
@@ -127,15 +132,18 @@ class ContinuousBatcher:
         return torch.tensor(values, dtype=torch.int64, device=self._weights.device)
 
     @torch.inference_mode()
-    def _agrees_with_the_model(self) -> bool:
-        """Compute a few tokens in the usual way, and again in two parts that are packed backwards.
+    def _usual_logits(self) -> torch.Tensor:
+        inputs = self._tensor([PROBE])
+        output = self._weights.model(input_ids=inputs, attention_mask=inputs > 0, use_cache=False)
+        logits: torch.Tensor = output.logits[0]
+        return logits
+
+    def _reproduces(self, usual: torch.Tensor) -> bool:
+        """Compute the probe in two parts that are packed backwards.
 
         A model that mixes tokens anywhere but in its attention function gives other logits.
         """
-        model, slots = self._weights.model, np.arange(len(PROBE))
-        inputs = self._tensor([PROBE])
-        usual = model(input_ids=inputs, attention_mask=inputs > 0, use_cache=False).logits[0]
-        model.set_attn_implementation(_ATTENTION)
+        slots = np.arange(len(PROBE))
         self._store.reserve(len(slots), len(slots))
         parts = [Span(slots, PROBE[3:]), Span(slots[:3], PROBE[:3])]
         packed = self._forward(parts, [3, 4, 5, 0, 1, 2])

@@ -9,7 +9,6 @@ import torch
 from benchmark.core.errors import InputError
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-_LARGE_MATRIX = 4_000_000
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -28,23 +27,6 @@ def best_dtype(device: torch.device) -> str:
     """A CPU without instructions for bfloat16 emulates it, many times slower than float32."""
     native = device.type != "cpu" or torch.cpu._is_avx512_bf16_supported()
     return "bfloat16" if native else "float32"
-
-
-class _OneDnnLinear(torch.nn.Linear):
-    """For a large float32 matrix and a few rows, oneDNN is up to twice as fast as torch's BLAS."""
-
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if not input.numel():
-            return super().forward(input)
-        return super().forward(input.to_mkldnn()).to_dense()
-
-
-def choose_kernel(layer: torch.nn.Linear) -> None:
-    """Only the class changes, so an adapter can still copy the layer or replace its weight."""
-    weight = layer.weight
-    suits = weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _LARGE_MATRIX
-    if suits and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
-        layer.__class__ = _OneDnnLinear
 
 
 def free_bytes(device: torch.device) -> int:

@@ -13,7 +13,8 @@ import transformers
 
 from benchmark.core.errors import InputError
 from benchmark.providers.local.checkpoints import Checkpoint
-from benchmark.providers.local.hardware import choose_kernel, is_out_of_memory
+from benchmark.providers.local.hardware import is_out_of_memory
+from benchmark.providers.local.kernels import use_onednn
 from benchmark.providers.settings import require_extra
 
 PROBE = [11, 7, 23, 5, 17, 13]
@@ -85,7 +86,7 @@ def _tokenizer(source: Checkpoint) -> Any:
 
 
 def changes_its_base(adapter: Checkpoint) -> bool:
-    """Whether loading it may overwrite the base's weights, so that they cannot be shared."""
+    """Whether it may overwrite or wrap the base's weights, so that they cannot be shared."""
     require_extra("local", "peft")
     from peft import load_peft_weights
 
@@ -95,8 +96,9 @@ def changes_its_base(adapter: Checkpoint) -> bool:
             raise ValueError("only plain LoRA adapters are supported; merge it into its base")
         names = load_peft_weights(adapter.source, device="cpu", revision=adapter.commit)
     plain_start = config.get("init_lora_weights", True) in (True, False, "gaussian")
-    only_lora = all(".lora_" in name for name in names) and not config.get("layer_replication")
-    return not (plain_start and only_lora)
+    only_lora = all(".lora_" in name for name in names)
+    rebuilds = config.get("layer_replication") or config.get("target_parameters")
+    return bool(rebuilds) or not (plain_start and only_lora)
 
 
 @dataclass(frozen=True)
@@ -134,12 +136,20 @@ class Weights:
         for module in model.modules():
             if isinstance(module, _library.GradientCheckpointingLayer):
                 module.register_forward_pre_hook(lambda *_: check())
-            elif type(module) is torch.nn.Linear:
-                choose_kernel(module)
+        layers = use_onednn(model)
+        self._packable = [] if spec.only_for else layers  # such an adapter needs `weight` itself
 
     @property
     def bytes(self) -> int:
         return int(self.model.get_memory_footprint())
+
+    def pack(self, still_works: Callable[[], bool]) -> None:
+        """Make steps of few tokens faster, unless the model reads its layers' weights directly."""
+        for layer in self._packable:
+            layer.pack()
+        if self._packable and not still_works():
+            for layer in self._packable:
+                layer.unpack()
 
     def logits_agree(self, expected: torch.Tensor, found: torch.Tensor) -> bool:
         """Whether two computations differ by no more than rounding could explain."""
