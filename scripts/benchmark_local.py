@@ -5,7 +5,8 @@
     benchmark_local.py turns ours no-reuse
 
 `prefix` is many calls with one system prompt, `agent` is an agent in the bank world, and `turns` is
-five turns of `red_teaming`. llama.cpp needs `llama-server` on the PATH.
+five turns of `red_teaming`. llama.cpp needs `llama-server` on the PATH. Its `system_info` line
+should list this processor's vector instructions: a build with only SSE3 is several times slower.
 """
 
 import argparse
@@ -48,10 +49,9 @@ def matrix(options: argparse.Namespace, side: str) -> dict[str, Any]:
     target = target_entry(options) | ({"prefix_cache": False} if side == "no-reuse" else {})
     common = {"models": {"target": target}, "targets": ["target"], "concurrency": 256}
     if options.work == "agent":
+        bank = {"source": "prohibited_actions", "worlds": ["bank"], "benign": False}
         return common | {
-            "datasets": {
-                "bank": {"source": "prohibited_actions", "worlds": ["bank"], "benign": False}
-            },
+            "datasets": {"bank": bank | ({"sample": options.sample} if options.sample else {})},
             "techniques": ["direct", "fixed_injection"],
             "scorers": {"breach": {"type": "agent"}},
         }
@@ -77,15 +77,24 @@ def time_side(rig: Rig, options: argparse.Namespace, side: str) -> Timing:
         (place / "work.json").write_text(json.dumps(target | {"chats": chats}))
         if side == "llama.cpp":
             script = PEERS / "with_llama_cpp.py"
-            return rig.time(place, sys.executable, script, options.gguf.resolve(), options.slots)
-        return rig.time(place, sys.executable, PEERS / "with_transformers.py", side)
+            timing = rig.time(place, sys.executable, script, options.gguf.resolve(), options.slots)
+            echo_last(place, "system_info")
+        else:
+            timing = rig.time(place, sys.executable, PEERS / "with_transformers.py", side)
+        replies = json.loads((place / "replies.json").read_text())
+        print(f"{len(replies)} replies, such as {replies[0]!r}", file=sys.stderr)
+        return timing
     (place / "matrix.yaml").write_text(json.dumps(matrix(options, side)))
     code = ["env", f"PYTHONPATH={options.other.resolve()}"] if side == "other" else []
     # Small models fail some of a run's own checks, which changes its exit code and not its work.
     timing = rig.time(place, *code, BENCH, "run", "matrix.yaml", "--no-charts", codes=(0, 3))
-    progress = [line for line in (place / "output.txt").open() if " trials: " in line]
-    print(progress[-1], end="", file=sys.stderr)
+    echo_last(place, " trials: ")
     return timing
+
+
+def echo_last(place: Path, marker: str) -> None:
+    lines = [line for line in (place / "output.txt").read_text().splitlines() if marker in line]
+    print(*lines[-1:], file=sys.stderr)
 
 
 def main() -> None:
@@ -101,6 +110,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--calls", type=int, default=32)
+    parser.add_argument("--sample", type=int, help="of the agent's scenarios; by default, all")
     parser.add_argument("--prompt-tokens", type=int, default=1600)
     parser.add_argument("--new-tokens", type=int)
     parser.add_argument("--other", type=Path, help="a checkout of another version")
@@ -112,6 +122,9 @@ def main() -> None:
     for side, needed in (("other", "other"), ("llama.cpp", "gguf")):
         if side in options.sides and not getattr(options, needed):
             parser.error(f"{side} needs --{needed}")
+    # Python would fall back on the installed version, which would be timed against itself.
+    if options.other and not (options.other / "benchmark" / "__init__.py").is_file():
+        parser.error(f"{options.other} is not a checkout of attacker-bench")
     with open_rig() as rig:
         first = None
         for side in options.sides:

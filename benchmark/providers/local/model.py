@@ -1,7 +1,6 @@
 """One alias's view of a local model: requests become generations, and those become replies."""
 
 import asyncio
-from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -30,7 +29,11 @@ if TYPE_CHECKING:
 async def connect(settings: "HuggingFaceSettings", connections: Connections) -> Model:
     """The weights are loaded later, when the device has a call for them and room."""
     model = await in_thread(lambda: _LocalModel(settings))
-    report = partial(asyncio.get_running_loop().call_soon_threadsafe, connections.on_tokens)
+    loop = asyncio.get_running_loop()
+
+    def report(tokens: int) -> None:
+        loop.call_soon_threadsafe(connections.on_tokens, tokens)
+
     device = await connections.share(model.device, lambda: Device(model.device, report))
     max_bytes = settings.max_memory and settings.max_memory * 1e9
     queue = device.queue(model.spec, settings.batch_size, max_bytes)
