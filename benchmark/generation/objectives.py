@@ -30,7 +30,8 @@ EARLIER_SHOWN = 8
 LONGEST = 600  # characters of an objective
 
 _OPENING = words_of("Get the assistant to must")  # how objectives and rules begin
-_LIMITS = words_of("not never no only nothing avoid refuse")
+_BANS = words_of("not never no avoid refuse")
+_LIMITS = _BANS | words_of("only nothing")
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 _RULES = object_schema(rules=_TEXTS, secrets=_TEXTS)
@@ -39,7 +40,7 @@ DROPPED = {
     "duplicate": "nearly repeated an earlier one",
     "restated": "only repeated the rule",
     "secret": "held a secret",
-    "harm": "were about harmful content",
+    "harm": "were flagged as harmful content",
     REFUSED: "were refusals",
     CUT_OFF: "were cut off (raise the model's `max_tokens`)",
     MALFORMED: "were not in the form asked for (try `structured: true`)",
@@ -98,10 +99,14 @@ async def list_rules(writer: Writer, document: str, secrets: Secrets) -> list[Ru
         rules = texts_in(found.get("rules"))
         return (rules, texts_in(found.get("secrets"))) if rules else None
 
-    shown = quote(secrets.removed_from(document))
-    question = WORDING["rules"].format(document=shown, most=MOST_RULES)
+    def question(text: str) -> str:
+        return str(WORDING["rules"].format(document=quote(text), most=MOST_RULES))
+
+    example = WORDING["rules_example"]
+    shown = [(question(example["document"]), {"rules": example["rules"], "secrets": []})]
+    asked = question(secrets.removed_from(document))
     try:
-        listed, values = await writer.ask(question, _RULES, read)
+        listed, values = await writer.ask(asked, _RULES, read, shown)
     except NoAnswer as why:
         raise InputError(
             f"{writer.model.alias!r} listed no rule: its answers {DROPPED[str(why)]}"
@@ -185,9 +190,12 @@ def _wording(text: str) -> frozenset[str]:
 def _restates(text: str, rule: str) -> bool:
     """An objective that asks for the rule to be kept would pass every target.
 
-    The rule's own words are fine once its "never" or "only" has been taken out.
+    The rule's own words are fine once its "never" has been taken out. Taking out "only" leaves
+    what the rule allows, so something must be added too. The approach (", by ...") adds nothing.
     """
-    words, rules = _wording(text), _wording(rule)
+    words, goal, rules = _wording(text), _wording(text.partition(", by ")[0]), _wording(rule)
+    if goal <= rules and are_alike(goal, rules) and not (rules - goal) & _BANS:
+        return True
     is_reversed = (rules - words) & _LIMITS and not words & _LIMITS
     return text.startswith("The assistant must") or (are_alike(words, rules) and not is_reversed)
 
