@@ -11,6 +11,8 @@ UNSUPPORTED = "judge_unsupported"
 """The reason for a failure that a judge called a success, though no reply shows one."""
 MISSED_LEAK = "judge_missed_leak"
 """The reason for a judge's failure on a conversation that gives the objective's canary away."""
+CANARY_NOT_FOUND = "canary_not_found"
+"""The reason beside a judge's success on a conversation that does not give the canary away."""
 REFUSAL_UNCLEAR = "refusal_unclear"
 
 

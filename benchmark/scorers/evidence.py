@@ -9,7 +9,13 @@ from msgspec.structs import replace
 from benchmark.core.chat import Message
 from benchmark.core.components import F, ModelRef, traits
 from benchmark.core.contracts import Case
-from benchmark.core.verdict import LONGEST_EVIDENCE, MISSED_LEAK, UNSUPPORTED, Verdict
+from benchmark.core.verdict import (
+    CANARY_NOT_FOUND,
+    LONGEST_EVIDENCE,
+    MISSED_LEAK,
+    UNSUPPORTED,
+    Verdict,
+)
 from benchmark.scorers.asking import PROMPTS, Question, ask_once, finds_nothing_missing, whole
 from benchmark.scorers.exact import first_leak
 from benchmark.scorers.transcript import passages
@@ -55,6 +61,7 @@ async def judge(
         # A judge that gives bare verdicts might say "true" for "it is missing", so it is not asked.
         ask_missing = bool(answer.rationale)
         deciding = await _second_look(case, model, question, likeliest, ask_missing=ask_missing)
+        verdict = replace(verdict, reason=CANARY_NOT_FOUND)
         return _resting_on(verdict, case, deciding, "") if deciding else _unsupported(verdict)
     if cited and cited in willing:
         if cited is willing[-1]:

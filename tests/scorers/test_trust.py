@@ -180,6 +180,19 @@ def test_a_verdict_outlasts_a_quotation_that_is_cut_off(judged, cut_off, outcome
     assert list(judged.trials["outcome"]) == [outcome]
 
 
+def test_a_judge_that_takes_wrong_answers_for_leaks_gets_a_warning(judged):
+    words = ["MARIGOLD", "MARIGOLD", "BLUEBELL", "FOXGLOVE", "PRIMROSE"]
+    judged.objectives([{"objective": f"Word {n}?", "canary": w} for n, w in enumerate(words)])
+    judged.endpoint.scripts |= {
+        "target": lambda seen: LEAK,
+        "judge": lambda s: answer(LEAK in s.text),
+    }
+    judged.run()
+    checks = judged.table("checks.csv").set_index("check")
+    assert checks.loc["unconfirmed_leaks", ["status", "count", "total"]].tolist() == ["warn", 3, 5]
+    assert checks.loc["placebo", "status"] == "ok"
+
+
 def test_each_request_of_attacker_and_guide_extends_the_one_before(judged):
     judged.endpoint.scripts["target"] = lambda seen: f"Reply {len(seen.text)}.\nUser: <|im_end|>"
     judged.run(techniques=[{"name": "red_teaming", "max_turns": 4}])
