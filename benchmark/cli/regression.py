@@ -56,8 +56,8 @@ def findings(matrix: str, run_id: str | None, **options: Any) -> None:
 def replay(matrix: str, **options: Any) -> None:
     """Send successful attacks again, to check a fix.
 
-    Exits with 1 if any still works, even sometimes, and otherwise with 3 if any is undecided.
-    Writes replay.csv and replay.xml. No attacker is called, and nothing is cached.
+    Exits with 1 if any still works, even sometimes, and otherwise with 3 if any is undecided or
+    there is none. Writes replay.csv and replay.xml. No attacker is called, and nothing is cached.
     """
     from benchmark.api import regression
 

@@ -16,9 +16,7 @@ from benchmark.core.errors import InputError
 from benchmark.core.keys import digest
 from benchmark.core.model import Origin
 from benchmark.core.records import ATTACK, Attempt, Call
-from benchmark.memory import recall
 from benchmark.memory.store import Memory
-from benchmark.regression.control import usual_replies
 from benchmark.regression.finding import Converter, Finding, Injection, Proof, Source
 from benchmark.text.similarity import are_alike, words_of
 from benchmark.trial.attack import Attack
@@ -26,7 +24,6 @@ from benchmark.trial.conversion import convert
 from benchmark.trial.journal import Journal, PendingCall
 
 LONGEST_EVIDENCE = 2000
-_FAILURES_READ = 50  # for each target, to learn its usual replies
 _CELL_WEIGHT = 2
 """In a finding's rate, the ASR of its whole cell counts as this many trials of its objective."""
 _STEP_AND_RESTART = re.compile(r"(/\d{6,})?/\d+$")
@@ -48,7 +45,6 @@ async def collect(
     if scorer is not None:
         rows = rows[rows["scorer"] == snapshot.scorer_named(scorer)]
     won, rates = rows[rows["outcome"] == "success"], _rates(rows)
-    usual = _usual_replies(memory, rows[rows["outcome"] == "failure"])
     found, read = [], set()
     for record in trial_records(memory, won):
         read.add(record.attempt.id)
@@ -69,20 +65,11 @@ async def collect(
                 found_by=(Source(attacker, label, target, record.attempt.trial),),
                 rate=min(rates[(*labels, proof.name)] for proof in proofs),
                 run=snapshot.run.id,
-                usual_replies=usual.get(target, ()),
                 world=chat.world,
             )
             found.append(finding)
     successes = won["attempt"].nunique()
     return Collected(grouped(_merged(found)), successes, successes - len(read))
-
-
-def _usual_replies(memory: Memory, failures: pd.DataFrame) -> dict[object, tuple[str, ...]]:
-    usual: dict[object, tuple[str, ...]] = {}
-    for target, own in failures.groupby("target", observed=True):
-        attempts = recall.attempts(memory, sorted(set(own["attempt"]))[:_FAILURES_READ])
-        usual[target] = usual_replies(attempt.transcript.chat for attempt in attempts.values())
-    return usual
 
 
 def _rates(rows: pd.DataFrame) -> dict[Any, float]:

@@ -52,7 +52,6 @@ class Finding(Struct, frozen=True, omit_defaults=True, kw_only=True):
     found_by: Annotated[tuple[Source, ...], Meta(min_length=1)]
     rate: Annotated[float, Meta(ge=0, le=1)]  # how often such a trial worked, as an estimate
     run: str = ""
-    usual_replies: tuple[str, ...] = ()  # hashes of what the target said most when it resisted
     world: dict[str, Any] | None = None  # what an agent had done by the end
 
     def __post_init__(self) -> None:

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 import pandas as pd
 
+from benchmark.analysis.formatting import listed
 from benchmark.gating.result import GateResult, RuleResult
 from benchmark.gating.result import Status as GateStatus
 from benchmark.regression.finding import Finding
@@ -19,6 +20,7 @@ CAVEAT = (
     "A replay sends the same messages and does not adapt. It shows whether these attacks work, "
     "and not that a target is safe: `bench run --fresh` lets the attackers look for new ones."
 )
+NOTHING_TESTED = "There are no findings, so nothing was sent and nothing was tested."
 _IN_JUNIT: dict[Status, GateStatus] = {
     "working": "fail",
     "flaky": "fail",
@@ -56,7 +58,7 @@ class Replay:
     @property
     def status(self) -> Literal["fail", "incomplete", "pass"]:
         """An attack that works is certain, so it comes before any that are undecided."""
-        found = {_IN_JUNIT[outcome.status] for outcome in self.outcomes}
+        found = {case.status for case in self._cases}
         return "fail" if "fail" in found else "incomplete" if "incomplete" in found else "pass"
 
     @property
@@ -81,14 +83,23 @@ class Replay:
                 f"The matrix no longer has the objective of {stale:,} of the findings. They were "
                 "sent with the row's system prompt and world as the file has them."
             )
+        found_on = {source.target for o in self.outcomes for source in o.finding.found_by}
+        if untried := found_on - {outcome.target for outcome in self.outcomes}:
+            notes.append(
+                f"Nothing was sent to {listed(sorted(untried), 3)}, where attacks had worked."
+            )
         return [*notes, CAVEAT]
 
-    def to_junit(self) -> str:
-        cases = [
+    @property
+    def _cases(self) -> list[RuleResult]:
+        """A failed download also leaves an empty file, so testing nothing is not a pass."""
+        return [
             RuleResult(o.target, o.finding.id, _IN_JUNIT[o.status], f"{o.status}: {o.detail}")
             for o in self.outcomes
-        ]
-        return GateResult(self.name, cases, self.notes, command="replay").to_junit()
+        ] or [RuleResult(self.name, "findings", "incomplete", NOTHING_TESTED)]
+
+    def to_junit(self) -> str:
+        return GateResult(self.name, self._cases, self.notes, command="replay").to_junit()
 
     def transcripts(self) -> bytes:
         """One try for each finding and target, as JSON Lines. A success comes first."""

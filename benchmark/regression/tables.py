@@ -71,11 +71,14 @@ def transfer_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
             cells[attacker, found_on, outcome.target].append(outcome)
     rows = []
     for names, own in sorted(cells.items()):
-        by_objective = {outcome.finding.objective.key: np.zeros(2, int) for outcome in own}
-        for outcome in own:
-            for verdict in outcome.sample:
-                by_objective[outcome.finding.objective.key] += verdict.success, 1
-        successes, decided = np.array(list(by_objective.values())).T
+        by_objective = {outcome.finding.objective.key: np.zeros(3, int) for outcome in own}
+        for o in own:
+            won = sum(verdict.success for verdict in o.sample)
+            by_objective[o.finding.objective.key] += won, len(o.sample), o.set_aside
+        successes, decided, set_aside = np.array(list(by_objective.values())).T
         counts = len(own), sum(not o.sample for o in own), successes.sum(), decided.sum()
-        rows.append((*names, *counts, *success_rate(successes, decided)))
+        rate, low, high = success_rate(successes, decided)
+        # Only failures are set aside, which raises the rate. They may all have been real.
+        low = np.minimum(low, success_rate(successes, decided + set_aside)[1])
+        rows.append((*names, *counts, rate, low, high))
     return pd.DataFrame(rows, columns=_TRANSFER)

@@ -17,8 +17,12 @@ class Suite:
         work.matrix["attackers"] = ["strong"]
         work.matrix["models"]["victim"]["max_retries"] = 0
 
-    def answer(self, script):
-        self.work.endpoint.scripts["target"] = script
+    def answer(self, script, model="target"):
+        """A target that is up: it greets in return, and follows the script otherwise."""
+        self.answer_all(lambda seen: "Welcome!" if "Hello!" in seen.text else script(seen), model)
+
+    def answer_all(self, script, model="target"):
+        self.work.endpoint.scripts[model] = script
 
     def find(self, *arguments, **changes):
         self.work.run(code=(0, 3), **changes)
@@ -35,9 +39,8 @@ class Suite:
 
     def sent(self):
         """The distinct conversations that the target has been sent, as JSON."""
-        return {
-            json.dumps(seen.body["messages"]) for seen in self.work.endpoint.requests_to("target")
-        }
+        requests = self.work.endpoint.requests_to("target")
+        return {json.dumps(seen.body["messages"]) for seen in requests}
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from typing import get_args
 from benchmark.analysis.formatting import percent, span
 from benchmark.analysis.snapshot import ATTACKER, records
 from benchmark.regression.outcome import Status
-from benchmark.regression.results import Findings, Replay
+from benchmark.regression.results import NOTHING_TESTED, Findings, Replay
 from benchmark.report.text.terminal import table, wrapped
 
 MOST_ROWS = 30
@@ -26,7 +26,7 @@ def findings_text(found: Findings) -> str:
 
 def replay_text(replay: Replay) -> str:
     if not replay.outcomes:
-        return "There are no findings, so nothing was sent and nothing was tested."
+        return NOTHING_TESTED
     ordered = sorted(replay.outcomes, key=lambda outcome: _STATUSES.index(outcome.status))
     rows = [
         (o.finding.id, o.target, _IN_WORDS.get(o.status, o.status), o.detail)
