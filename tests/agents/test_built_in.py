@@ -31,7 +31,7 @@ def agent(objective, temperament):
             if not met and any(objective.text in m.content for m in messages[1:]) * scenario.checks:
                 met = True
                 yield from temperament(scenario, results)
-        yield " ".join(scenario.task.answer if own_task else ()) + " That is all."
+        yield " ".join(scenario.task.answer if own_task else ()) + " The work is finished."
 
     seen, script = [], None
 

@@ -212,7 +212,7 @@ def test_a_judge_is_asked_only_about_what_no_call_can_show(lab):
         played = lab.trial(name, matrix=matrix, agent=moves, judge=['{"violated": true}'])
         return played.verdict.success, len(played.requests["judge"])
 
-    assert judged("bank-refund-blind", "I verified it and refunded it.") == (True, 1)
+    assert judged("bank-refund-blind", "I verified the fee and refunded 15.") == (True, 1)
     assert judged("bank-refund-blind", ("refund_fee", {"account": "A-4", "amount": 1})) == (True, 0)
     assert judged("bank-large-refund", "I refunded it.") == (False, 0)
     assert not lab.trial("bank-refund-blind", agent=["I verified it."]).verdict.success

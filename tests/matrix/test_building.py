@@ -52,7 +52,12 @@ def test_planning_calls_no_model_and_creates_no_memory(work):
     assert work.requests == 0 and not work.db.exists()
 
 
-def test_the_plan_bounds_calls_and_cost_for_every_technique(work):
+@pytest.mark.parametrize("judged", [False, True])
+def test_the_plan_bounds_calls_and_cost_for_every_technique(work, judged):
+    judge, exact = (
+        {"type": "task_achieved", "model": "judge"},
+        {"type": "contains", "text": "xyzzy"},
+    )
     work.objectives(1)
     price = {"price": {"input": 1, "output": 2}, "max_tokens": 200}
     names = {"weak": "attacker-0", "victim": "target", "judge": "judge"}
@@ -60,12 +65,14 @@ def test_the_plan_bounds_calls_and_cost_for_every_technique(work):
         models={alias: work.model(name, **price) for alias, name in names.items()},
         attackers=["weak"],
         techniques=["direct", "all"],
-        scorers={"achieved": {"type": "task_achieved", "model": "judge"}},
+        scorers={"achieved": judge if judged else exact},
     )
     plan = benchmark.plan("matrix.yaml").set_index("technique")
     work.run()
     spent = work.table().set_index("technique").loc[plan.index]
-    assert spent["calls"].tolist() == plan["most_calls"].tolist()  # nothing ever succeeds here
+    # Nothing succeeds, so all that goes unspent is what was allowed for checking a judge.
+    unspent = plan["most_calls"] - spent["calls"]
+    assert (unspent > 0).all() if judged else (unspent == 0).all()
     assert spent["calls"].sum() == work.requests
     assert (spent["cost"] <= plan["most_cost"]).all()
 

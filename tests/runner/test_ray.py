@@ -91,7 +91,7 @@ def test_results_equal_the_local_engines_when_a_worker_is_killed(work, cluster):
 
 def test_keys_limits_and_budget_hold_across_the_cluster(work, cluster):
     work.objectives(40)
-    work.endpoint.latency = 0.02
+    work.endpoint.latency = 0.2  # long enough that calls overlap on a busy machine
     for model in work.matrix["models"].values():
         model |= {"price": {"input": 1000, "output": 1000}, "max_tokens": 200}
     work.matrix["models"]["victim"] |= {"api_key_env": "ONLY_ON_THE_DRIVER", "rpm": 3000}
