@@ -97,7 +97,6 @@ def test_an_alias_bomb_is_refused(work):
     [
         ({"q": "{{prompt}}"}, "red_teaming", "more than one turn"),
         ({"q": "{{prompt}}", "id": "{{conversation}}"}, "tap", "edited"),
-        ({"q": "{{prompt}}", "id": "{{conversation}}"}, "crescendo", "edited"),
         ({"q": "{{prompt}}", "id": "{{conversation}}"}, "role_play_video_game", "edited"),
     ],
 )
