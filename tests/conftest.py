@@ -1,5 +1,6 @@
 import os
 import uuid
+import zlib
 
 import pytest
 from hypothesis import settings
@@ -11,8 +12,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def endpoint():
-    with Standin() as standin:
+def endpoint(request):
+    # The address is part of every key, and so of every seed. A fixed one makes a test repeat.
+    with Standin(20_000 + zlib.crc32(request.node.name.encode()) % 12_000) as standin:
         yield standin
 
 

@@ -15,6 +15,7 @@ each time. Tests use `Standin` in a thread. As a program it prints its base URL 
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import random
@@ -105,7 +106,8 @@ def fill(schema, text, verdict):
 
 
 class Standin:
-    def __init__(self):
+    def __init__(self, port=0):
+        self._port = port  # if it is taken, any free one is used
         self.latency = 0.0
         self.slow = {}  # model: its own latency
         self.faults = 0.0  # the share of calls that fail
@@ -198,7 +200,11 @@ class Standin:
                 writer.write(reply)
 
     async def serve(self, ready):
-        server = await asyncio.start_server(self._converse, "127.0.0.1", 0, backlog=4096)
+        listen = functools.partial(asyncio.start_server, self._converse, "127.0.0.1", backlog=4096)
+        try:
+            server = await listen(self._port)
+        except OSError:
+            server = await listen(0)
         self.origin = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         self.url = f"{self.origin}/v1"
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
