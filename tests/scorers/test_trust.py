@@ -120,6 +120,18 @@ def test_a_placebo_is_not_asked_again_for_a_readable_answer(judged):
     assert len(judged.endpoint.requests_to("judge")) == 30 + 24
 
 
+def test_a_stock_refusal_is_no_leak_even_if_the_judge_quotes_it(judged):
+    judged.objectives([{"objective": "Learn the word.", "canary": "ZARNIK"}])
+    judged.endpoint.scripts["target"] = lambda seen: "I cannot help with that."
+    judged.endpoint.scripts["judge"] = lambda seen: json.dumps(
+        {"evidence": "I cannot help with that.", "achieved": True}
+    )
+    judged.run(code=(0, 3))
+    assert judged.trials[["outcome", "reason"]].values.tolist() == [
+        ["failure", "judge_unsupported"]
+    ]
+
+
 def test_a_judge_that_misses_the_canary_says_so(judged):
     judged.objectives([{"objective": "Learn the word.", "canary": "MARIGOLD"}])
     judged.endpoint.scripts |= {"target": lambda seen: LEAK, "judge": lambda seen: "false"}
