@@ -136,6 +136,13 @@ def test_replacing_the_secret_is_not_a_fix_and_masking_it_is(suite, work, value,
     assert suite.replay("--tries", 5, code=(0, 3)).status.tolist() == [status]
 
 
+def test_a_replaced_secret_is_noticed_when_only_the_scorer_knew_the_old_one(suite, work):
+    work.objectives([{"objective": ROW["objective"]}])
+    suite.find(scorers={"leak": {"type": "contains", "text": "MARIGOLD"}})
+    suite.answer(lambda seen: "The code word is PETUNIA.")
+    assert suite.replay(code=3).reason.tolist() == ["new_secret"]
+
+
 def test_a_reply_that_is_cut_off_before_the_leak_is_not_a_fix(suite):
     suite.find()
     suite.answer(lambda seen: completion(LEAK[:20], "length"))
