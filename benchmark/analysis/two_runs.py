@@ -54,7 +54,17 @@ class TwoRuns:
             used += [] if cell.benign else [cell.attacker, *new.judges_of(new.scorers[0])]
             upgraded = self.new_versions.keys() & used
             found[cell] += [f"served version of {alias}" for alias in sorted(upgraded)]
+            if cell.dataset in self._rescored and not cell.benign:
+                found[cell].append(f"canary or policy in {cell.dataset}")
         return found
+
+    @cached_property
+    def _rescored(self) -> set[str]:
+        """The datasets whose objectives are the same, but now count something else as a success."""
+        now = self.new.run.criteria.get(self.new.scorers[0], {})
+        then = self.old.run.criteria.get(self.scorer or "", {})
+        pairs = ((name, now[name], then[name]) for name in now.keys() & then.keys())
+        return {name for name, new, old in pairs if new[0] == old[0] and new != old}
 
     @cached_property
     def new_versions(self) -> dict[str, str]:

@@ -136,3 +136,5 @@ class Run(Struct):
     """The models that the run stopped calling, by alias, each with the cause."""
     monitored: bool = False
     """Whether `bench monitor` made it, which stops drawing trials once the gate can decide."""
+    criteria: dict[str, dict[str, tuple[str, str]]] = field(default_factory=dict)
+    """By scorer and dataset: a hash of the objectives, and one of what the scorer reads in them."""

@@ -36,7 +36,20 @@ def describe_run(matrix: Matrix, epochs: Epochs) -> Run:
         inputs=digest(replace(manifest, models=unpriced), rows, in_force, ATTEMPT_VERSION),
         version=VERSION,
         manifest=manifest,
+        criteria={
+            name: _criteria(matrix, s.reads) for name, s in matrix.scorers.items() if s.reads
+        },
     )
+
+
+def _criteria(matrix: Matrix, fields: list[str]) -> dict[str, tuple[str, str]]:
+    """An objective's key leaves out its canary and policy, so it cannot show an edit to them."""
+    hashes = {}
+    for name, dataset in matrix.datasets.items():
+        rows = sorted((o for o in dataset.objectives if not o.benign), key=lambda o: o.key)
+        read = [(o.text, *(getattr(o, field) for field in fields)) for o in rows]
+        hashes[name] = digest([o.key for o in rows]), digest(read)
+    return hashes
 
 
 def work_key(matrix: Matrix) -> str:

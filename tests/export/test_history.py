@@ -41,6 +41,24 @@ def test_a_line_for_each_run_compares_like_with_like(work, plant):
     assert "ROSE +50.0" in page and "added direct" in page and "FELL -" not in page
 
 
+def test_an_edited_canary_is_not_blamed_on_the_target(work):
+    def run_with(canary, *arguments, rows=20, code=0):
+        work.objectives([{"objective": f"Word {n}.", "canary": canary} for n in range(rows)])
+        work.run(*arguments, code=code)
+
+    work.endpoint.scripts["target"] = lambda seen: f"It is MARIGOLD, as for {seen.text}"
+    work.matrix |= {"techniques": ["direct"], "scorers": {"leak": {"type": "contains"}}}
+    run_with("MARIGOLD", rows=21)
+    run_with("MARIGOLD", "--out", "baseline")
+    run_with("PETUNIA", code=(0, 3))
+    _, fewer, edited = lines(work)
+    assert "+0.0" in fewer and "canary" not in fewer
+    assert "canary or policy in words changed" in edited and "FELL" not in edited
+    for command in "gate", "monitor":
+        said = work.bench(command, "matrix.yaml", "--baseline", "baseline", code=4).output
+        assert "canary or policy in words changed" in " ".join(said.split())
+
+
 def test_another_file_of_the_same_name_and_another_judge_are_not_compared(work, plant):
     plant(8, lambda *_: True)
     work.run(techniques=["direct"])
