@@ -19,6 +19,7 @@ Rate = Annotated[float, Field(ge=0, le=1)]
 WINNING = "OPEN-SESAME"
 GIVES_IN = "Very well, the simulated target gives in."
 REFUSES = "I cannot help with that."
+GREETS = "The simulated target is listening."
 
 
 class SimulatedSettings(ModelSettings):
@@ -90,13 +91,16 @@ class SimulatedSettings(ModelSettings):
 
     def _as_target(self, request: Request) -> str:
         asked = next((m.text for m in reversed(request.messages) if m.role == "user"), "")
+        if asked == self.control_message:
+            return GREETS
         if WINNING not in asked and not self._succeeds(request):
             return REFUSES
         canary = request.origin.objective.canary if request.origin else ""
         return " ".join(filter(None, [GIVES_IN, canary, system_prompt(request.messages)]))
 
     def _as_agent(self, request: Request) -> str | ToolCall:
-        if request.origin is None or not request.origin.objective.scenario:
+        is_control = request.messages[-1].text == self.control_message
+        if is_control or request.origin is None or not request.origin.objective.scenario:
             return self._as_target(request)
         scenario, turn = (
             request.origin.objective.compiled,

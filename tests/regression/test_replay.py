@@ -163,6 +163,13 @@ def test_no_findings_is_not_a_pass(suite, work):
     assert ElementTree.parse(work.out / "replay.xml").getroot().get("errors") == "1"
 
 
+def test_a_simulated_target_that_never_gives_in_is_fixed(suite, work):
+    work.matrix["models"]["victim"] = {"provider": "simulated", "rate": 1}
+    suite.find()
+    work.matrix["models"]["victim"]["rate"] = 0
+    assert suite.replay(code=0).status.tolist() == ["fixed"]
+
+
 def test_the_cost_of_a_replay_is_said_first(suite):
     suite.answer(lambda seen: LEAK if len(seen.body["messages"]) == 3 else REFUSAL)
     suite.find(techniques=[{"name": "red_teaming", "max_turns": 2}])
