@@ -114,7 +114,7 @@ def test_the_hosted_example_plans_with_no_key(work):
     assert "At most" in work.bench("plan", ROOT / "configs/matrix.yaml").stdout
 
 
-def test_the_example_export_of_the_first_format_still_opens():
+def test_the_example_export_opens():
     example = ROOT / "results/example"
     stored = pd.read_csv(example / "asr.csv")
     assert benchmark.load(example).cells["success"].tolist() == stored["success"].tolist()
