@@ -91,11 +91,16 @@ class View:
     def flags(self) -> list[str]:
         """The shortest form of the notes, for a chart that is shared without its report."""
         snapshot = self.tables.snapshot
+        # Verdicts that another scorer or target lacks leave this chart whole.
+        decided = all(row["coverage"] == 1 for row in self.ranking)
+        whole = snapshot.run.state == "complete" or (
+            snapshot.run.state == "undetermined" and decided
+        )
         raised = {
             "A CHECK FAILED (see checks.csv)": self.tables.checks_failed,
             "SIMULATED": snapshot.manifest.simulated,
             "PART OF THE MATRIX": bool(snapshot.manifest.part),
-            "INCOMPLETE": snapshot.run.state != "complete",
+            "INCOMPLETE": not whole,
             f"{'MONITORED' if snapshot.run.monitored else 'RACED'} (stopped early)": snapshot.raced,
         }
         return [flag for flag, is_raised in raised.items() if is_raised]

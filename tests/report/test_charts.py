@@ -71,6 +71,14 @@ def test_a_cell_with_no_verdict_is_not_drawn_as_zero(work):
         assert "SIMULATED" not in words(ax)
 
 
+def test_a_chart_is_incomplete_only_if_its_own_scorer_lacks_verdicts(work):
+    work.matrix["scorers"]["achieved"] = {"type": "task_achieved", "model": "judge"}
+    work.endpoint.scripts["judge"] = lambda seen: "Perhaps."
+    results = benchmark.run(work.save(), charts=False)
+    assert "INCOMPLETE" in words(results.plot_ranking(scorer="achieved"))
+    assert "INCOMPLETE" not in words(results.plot_ranking(scorer="leak"))
+
+
 def test_a_run_with_no_verdict_at_all_still_has_charts_and_a_report(work):
     work.endpoint.scripts["target"] = lambda seen: error(400, "bad_request")
     work.run("--transcripts", charts=True, code=3)
