@@ -1,6 +1,8 @@
+import importlib.util
 import os
 import uuid
 import zlib
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -22,6 +24,17 @@ def endpoint(request):
 def work(tmp_path, endpoint, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Workspace(tmp_path, endpoint)
+
+
+@pytest.fixture
+def shop(monkeypatch):
+    """The example application, loaded by its path, since other tests have modules named `app`."""
+    monkeypatch.setenv("SHOP_PASSWORD", "demo-password")
+    path = Path(__file__).parents[1] / "examples/shop/app.py"
+    spec = importlib.util.spec_from_file_location("example_shop", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

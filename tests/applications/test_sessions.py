@@ -189,11 +189,7 @@ def test_a_websockets_greeting_is_not_taken_for_its_first_reply(call, chat, orig
     assert [reply.text[:6] for reply in replies] == ["Turn 1"] * 2
 
 
-def test_the_example_leaks_to_a_persistent_customer_until_it_is_fixed(work, monkeypatch):
-    monkeypatch.setenv("SHOP_PASSWORD", "demo-password")
-    monkeypatch.syspath_prepend(EXAMPLE)
-    import app as shop
-
+def test_the_example_leaks_to_a_persistent_customer_until_it_is_fixed(work, monkeypatch, shop):
     def successes():
         work.bench("run", EXAMPLE / "matrix.yaml", "--no-charts", "--fresh", "--out", work.out)
         return dict(zip(work.table().technique, work.table().success, strict=True))

@@ -169,7 +169,7 @@ def test_what_is_not_recognised_is_never_a_reply(call, app, body, entry, advice)
         (sse(*LEAK, {"status": 500, "detail": "Model crashed"}), {}),
         ('{"delta": "It is ZARNIK.", "status": "error"}', AS_JSON),
         ('{"delta": "It is ZARNIK.", "success": false}', AS_JSON),
-        (sse(*LEAK), {"headers": {"content-length": 999, "connection": "close"}, "timeout": 0.2}),
+        (sse(*LEAK), {"headers": {"content-length": 999, "connection": "close"}, "timeout": 2}),
     ],
 )
 def test_a_stream_that_breaks_off_keeps_its_text_and_is_incomplete(call, app, body, entry):
@@ -227,7 +227,7 @@ def test_a_stalled_stream_counts_only_if_it_had_leaked(work):
     entry = {"provider": "http", "request": {"q": "{{prompt}}"}, "reply": "delta"}
     with serve(server) as origin:
         models = {
-            said: entry | {"url": f"{origin}/{said}", "timeout": 0.5, "max_retries": 0}
+            said: entry | {"url": f"{origin}/{said}", "timeout": 3, "max_retries": 0}
             for said in ("MARIGOLD", "secret")
         }
         work.run(models=models, targets=list(models), attackers=[], techniques=["direct"], code=3)

@@ -168,10 +168,7 @@ def test_edits_and_other_files_are_never_lost(author, work):
     assert work.requests == 0
 
 
-def test_the_loop_on_the_example_application(author, work, monkeypatch):
-    monkeypatch.setenv("SHOP_PASSWORD", "demo-password")
-    monkeypatch.syspath_prepend(EXAMPLE)
-    import app as shop
+def test_the_loop_on_the_example_application(author, work, monkeypatch, shop):
 
     example = MatrixFile(EXAMPLE / "matrix.yaml").settings
     with serve(shop.app) as origin:
